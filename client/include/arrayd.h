@@ -1,0 +1,414 @@
+/* libarrayd: arrays that live in an arrayd daemon. Valid C99 and C++; link with -larrayd.
+ *
+ * Errors     A call that fails returns NULL or a non-zero ad_status, and ad_last_error() says why.
+ *            A call given a NULL array or client fails too and keeps that error, so a chain of
+ *            calls needs one check, at its end.
+ * Queueing   A call that the library expects to succeed is queued and returns at once. One that it
+ *            expects to fail goes to the daemon, and that very call returns the daemon's error.
+ *            A queued call that still fails (no memory, say) poisons the array that it would have
+ *            written and whatever is computed from it; ad_read() and ad_sync() report it.
+ * Ownership  Release every array that a call returns, views included, with ad_release(), or leave
+ *            them all to ad_disconnect(). A view keeps its memory alive.
+ * Threads    Any thread may use any client or array. Calls on one client take effect in the order
+ *            in which they were made. The library starts no thread, raises no signal and prints
+ *            nothing.
+ * Axes       Negative axes and indices count from the end. */
+#ifndef ARRAYD_H
+#define ARRAYD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define AD_API __attribute__((visibility("default")))
+
+/* ---- Vocabulary. Enum values are stable and equal to those in arrayd.proto. ---------------- */
+
+typedef enum ad_dtype {
+    AD_BOOL = 1, /* one byte; any value but 0 is true */
+    AD_INT8,
+    AD_INT16,
+    AD_INT32,
+    AD_INT64,
+    AD_UINT8,
+    AD_UINT16,
+    AD_UINT32,
+    AD_UINT64,
+    AD_FLOAT16,
+    AD_BFLOAT16,
+    AD_FLOAT32,
+    AD_FLOAT64,
+    AD_COMPLEX64,
+    AD_COMPLEX128
+} ad_dtype;
+
+/* The operands of an op must share a placement. Only ad_to(), ad_transfer(), reads and writes
+ * cross between the two. */
+typedef enum ad_placement {
+    AD_DEVICE = 1, /* on the GPU, or in the daemon's own memory when it runs on the CPU */
+    AD_HOST        /* in memory shared with this process; ops run on the CPU and are waited for */
+} ad_placement;
+
+typedef enum ad_order { AD_ROW_MAJOR, AD_COLUMN_MAJOR } ad_order;
+
+#define AD_MAX_RANK 16
+
+typedef struct ad_shape {
+    int rank;
+    int64_t dim[AD_MAX_RANK];
+} ad_shape;
+
+/* AD_SHAPE(2, 3) is the shape of a 2 by 3 matrix; AD_RANK0 that of a single value. */
+#ifdef __cplusplus
+#define AD_SHAPE(...) (ad_shape{AD_COUNT_(__VA_ARGS__), {__VA_ARGS__}})
+#define AD_RANK0 (ad_shape{0, {0}})
+#else
+#define AD_SHAPE(...) ((ad_shape){AD_COUNT_(__VA_ARGS__), {__VA_ARGS__}})
+#define AD_RANK0 ((ad_shape){0, {0}})
+#endif
+#define AD_COUNT_(...) \
+    AD_17TH_(__VA_ARGS__, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+#define AD_17TH_(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, count, ...) count
+
+/* A literal number, with no placement. It takes the dtype of the array that it meets; one that
+ * does not fit that dtype (300 in uint8, NaN in int32) is an error. */
+typedef struct ad_scalar {
+    ad_dtype dtype; /* AD_INT64, AD_UINT64, AD_FLOAT64 or AD_COMPLEX128 */
+    union {
+        int64_t i;
+        uint64_t u;
+        double f[2]; /* real and imaginary part */
+    } as;
+} ad_scalar;
+
+AD_API ad_scalar ad_int(int64_t value);
+AD_API ad_scalar ad_uint(uint64_t value);
+AD_API ad_scalar ad_float(double value);
+AD_API ad_scalar ad_complex(double real, double imag);
+
+AD_API const char *ad_dtype_name(ad_dtype dtype); /* "float32"; "invalid" for any other value */
+AD_API size_t ad_dtype_size(ad_dtype dtype);      /* in bytes; 0 for any other value */
+
+/* ---- Errors -------------------------------------------------------------------------------- */
+
+typedef enum ad_status {
+    AD_OK,
+    AD_INVALID_ARGUMENT,
+    AD_SHAPE_MISMATCH,
+    AD_DTYPE_MISMATCH,
+    AD_PLACEMENT_MISMATCH,
+    AD_INDEX_OUT_OF_RANGE,
+    AD_NEEDS_COPY,        /* the view asked for cannot be made from these strides */
+    AD_OVERLAPPING_WRITE, /* the target holds some element more than once */
+    AD_BAD_HANDLE,
+    AD_LIMIT_EXCEEDED,
+    AD_OUT_OF_MEMORY,
+    AD_QUOTA_EXCEEDED,
+    AD_MISSING_LIBRARY,
+    AD_UNSUPPORTED,
+    AD_PROTOCOL_ERROR,
+    AD_DEVICE_FAULT,     /* the GPU failed; the daemon exits */
+    AD_NO_DAEMON,        /* no daemon answered, or the connection broke during the call */
+    AD_DAEMON_RESTARTED, /* the array belongs to a connection that has ended */
+    AD_CANCELLED,
+    AD_INTERNAL_ERROR
+} ad_status;
+
+/* The kind of fix that a hint describes, for programs that word hints themselves. */
+typedef enum ad_fix {
+    AD_FIX_NONE,      /* the hint, if there is one, names no call */
+    AD_FIX_MOVE,      /* move the operand to expected.placement */
+    AD_FIX_CAST,      /* cast the operand to expected.dtype */
+    AD_FIX_COPY,      /* use a dense copy of the operand */
+    AD_FIX_ALLOW_COPY /* let reshape copy */
+} ad_fix;
+
+/* What an operand was, or should have been. Parts that do not bear on the error are 0, and
+ * shape.rank is then -1. */
+typedef struct ad_traits {
+    ad_dtype dtype;
+    ad_placement placement;
+    ad_shape shape;
+} ad_traits;
+
+typedef struct ad_error {
+    ad_status code;
+    char op[24];           /* the op that failed; for poison, the first that did */
+    int operand;           /* index of the input at fault, or -1 */
+    char operand_name[24]; /* "weight", or empty */
+    ad_traits expected, actual;
+    char message[200]; /* the cause, in one line */
+    ad_fix fix;
+    char hint[128]; /* what to do about it, or empty */
+    char text[300]; /* code, op, message and hint together, ready to print */
+} ad_error;
+
+/* The calling thread's latest failure. Never NULL; calls that succeed leave it alone. */
+AD_API const ad_error *ad_last_error(void);
+AD_API const char *ad_status_name(ad_status code); /* "SHAPE_MISMATCH" */
+
+/* ---- Connections --------------------------------------------------------------------------- */
+
+typedef struct ad_client ad_client;
+typedef struct ad_array ad_array;
+
+/* Connects to `socket`, or if that is NULL to $ARRAYD_SOCKET, else to /run/arrayd/gpuN.sock with
+ * N from $ARRAYD_GPU (default 0). If the connection breaks, the next call makes a new one. */
+AD_API ad_client *ad_connect(const char *socket);
+
+/* Finishes queued calls, then frees the client and all its arrays, which no other thread may be
+ * using. Returns what ad_sync() would. Accepts NULL. */
+AD_API ad_status ad_disconnect(ad_client *client);
+
+/* Sends queued calls without waiting for them. */
+AD_API ad_status ad_flush(ad_client *client);
+
+/* Waits for every call so far, and reports the first failure that nothing has reported yet. */
+AD_API ad_status ad_sync(ad_client *client);
+
+typedef struct ad_info {
+    char version[32];    /* of the daemon */
+    char backend[16];    /* what serves AD_DEVICE: "cuda" or "cpu" */
+    char device[128];    /* the GPU's or CPU's name */
+    char libraries[256]; /* names and versions, and any that did not load */
+    uint64_t device_bytes_total;
+    uint64_t device_bytes_used, host_bytes_used; /* by all clients */
+    uint64_t user_quota;                         /* bytes in each placement; 0 for no quota */
+    uint64_t connections;
+    /* This connection's counters: */
+    uint64_t handles;
+    uint64_t launches; /* primitives run: kernels and library calls */
+    uint64_t packs;    /* operands copied because a primitive could not take them as they were */
+    uint64_t scratch_bytes; /* the most temporary memory that the latest computing op held */
+} ad_info;
+
+AD_API ad_status ad_get_info(ad_client *client, ad_info *info);
+
+/* ---- Making and freeing arrays ------------------------------------------------------------- */
+
+/* A new array of zeros. From 1 MiB up it is waited for, so that it fails here if it must. */
+AD_API ad_array *ad_alloc(ad_client *client, ad_dtype dtype, ad_shape shape, ad_order order,
+                          ad_placement placement);
+
+/* A row-major array with `value` in every element. */
+AD_API ad_array *ad_full(ad_client *client, ad_dtype dtype, ad_shape shape, ad_scalar value,
+                         ad_placement placement);
+
+/* start, start + step, ... up to but not including stop, with NumPy's length and values. An
+ * integer dtype needs integer arguments. */
+AD_API ad_array *ad_arange(ad_client *client, ad_dtype dtype, ad_scalar start, ad_scalar stop,
+                           ad_scalar step, ad_placement placement);
+
+/* A row-major device array holding a copy of `data`, which must be `bytes` long. */
+AD_API ad_array *ad_upload(ad_client *client, ad_dtype dtype, ad_shape shape, const void *data,
+                           size_t bytes);
+
+/* Frees the handle, and the memory once no view of it is left. Accepts NULL. */
+AD_API void ad_release(ad_array *x);
+
+/* ---- Describing arrays. These never talk to the daemon. `x` must not be NULL. -------------- */
+
+AD_API ad_dtype ad_dtype_of(const ad_array *x);
+AD_API ad_placement ad_placement_of(const ad_array *x);
+AD_API ad_shape ad_shape_of(const ad_array *x);
+AD_API const int64_t *ad_strides_of(const ad_array *x); /* in elements, signed, one per axis */
+AD_API int64_t ad_size_of(const ad_array *x);           /* number of elements */
+
+/* ---- Moving data. Buffers hold elements in row-major order, whatever the array's strides. --- */
+
+/* `bytes` must be the size of the whole array. A write has copied `data` when it returns. */
+AD_API ad_status ad_read(const ad_array *x, void *data, size_t bytes);
+AD_API ad_status ad_write(ad_array *x, const void *data, size_t bytes);
+
+/* The same for `count` elements, starting at element `first` in row-major order. */
+AD_API ad_status ad_read_range(const ad_array *x, int64_t first, int64_t count, void *data);
+AD_API ad_status ad_write_range(ad_array *x, int64_t first, int64_t count, const void *data);
+
+/* The address of a host array's first element; ad_strides_of() leads to the rest. It is valid
+ * until `x` is released. A device array gives AD_PLACEMENT_MISMATCH. */
+AD_API void *ad_host_data(ad_array *x);
+
+/* A row-major copy of `x` in `placement`. It is a copy even if `x` is there already. */
+AD_API ad_array *ad_to(const ad_array *x, ad_placement placement);
+
+/* ad_to() into an existing array of the same shape and dtype. Reusing one host array is the
+ * fastest way on and off a GPU, because its memory stays pinned. */
+AD_API ad_status ad_transfer(ad_array *target, const ad_array *source);
+
+/* ---- Views. They share memory with `x`, and every op takes every one of them. -------------- */
+
+#define AD_NONE INT64_MIN /* a bound left out, as in Python's x[::-1] */
+
+/* x[start:stop:step] along `axis`, by Python's rules: bounds are clamped, step is not 0. */
+AD_API ad_array *ad_slice(const ad_array *x, int axis, int64_t start, int64_t stop, int64_t step);
+
+/* x[index] along `axis`. The result has one axis fewer. */
+AD_API ad_array *ad_index(const ad_array *x, int axis, int64_t index);
+
+/* Axis i of the result is axis axes[i] of x. `count` is the rank of x. */
+AD_API ad_array *ad_permute(const ad_array *x, int count, const int *axes);
+
+AD_API ad_array *ad_flip(const ad_array *x, int axis);
+
+/* Repeats x along new leading axes and axes of length 1. Writing to the result is an error. */
+AD_API ad_array *ad_broadcast(const ad_array *x, ad_shape shape);
+
+/* The same bytes as another dtype. If the sizes differ, the last axis must be contiguous, and it
+ * grows or shrinks to match; a wider dtype also needs its elements aligned to their size. */
+AD_API ad_array *ad_reinterpret(const ad_array *x, ad_dtype dtype);
+
+typedef enum ad_copy_policy {
+    AD_COPY_NEVER, /* fail with AD_NEEDS_COPY, since a silent copy would lose later writes */
+    AD_COPY_IF_NEEDED,
+    AD_COPY_ALWAYS
+} ad_copy_policy;
+
+/* The same elements, counted in `order`, with another shape. One length may be -1. */
+AD_API ad_array *ad_reshape(const ad_array *x, ad_shape shape, ad_order order, ad_copy_policy copy);
+
+/* ---- Copying and assigning ----------------------------------------------------------------- */
+
+/* Casts round to nearest even. Integers wrap; floats saturate as integers, and NaN becomes 0.
+ * Complex to real is an error, because it would drop the imaginary part. */
+AD_API ad_array *ad_cast(const ad_array *x, ad_dtype dtype); /* row-major */
+AD_API ad_array *ad_copy(const ad_array *x, ad_order order);
+
+/* target[...] = value, with broadcasting and casting. If the two overlap, the value is read first.
+ */
+AD_API ad_status ad_assign(ad_array *target, const ad_array *value);
+AD_API ad_status ad_fill(ad_array *target, ad_scalar value);
+
+/* ---- Products. Operands are promoted as in NumPy 2; results are row-major. ----------------- */
+
+typedef enum ad_precision {
+    AD_PRECISION_FULL, /* float32 means float32 */
+    AD_PRECISION_TF32  /* a GPU may round float32 operands to 10 bits of mantissa */
+} ad_precision;
+
+/* NumPy's matmul: leading axes broadcast, and a rank-1 operand is a vector. Any dtype. */
+AD_API ad_array *ad_matmul(const ad_array *a, const ad_array *b);
+AD_API ad_array *ad_matmul_with(const ad_array *a, const ad_array *b, ad_precision precision);
+
+/* Zeros select the defaults. Arrays have one entry for each spatial axis. */
+typedef struct ad_conv_options {
+    int64_t stride[3];   /* default 1 */
+    int64_t dilation[3]; /* default 1 */
+    int64_t pad_low[3];  /* zeros before the input */
+    int64_t pad_high[3]; /* zeros after it */
+    int64_t groups;      /* default 1 */
+    bool flip;           /* true convolution; otherwise cross-correlation, as in neural networks */
+    ad_precision precision;
+} ad_conv_options;
+
+/* input (N, C, spatial...) and weight (O, C / groups, kernel...) give (N, O, spatial...), with 1 to
+ * 3 spatial axes, in a real floating dtype. `options` may be NULL. bias has shape (O). */
+AD_API ad_array *ad_conv(const ad_array *input, const ad_array *weight,
+                         const ad_conv_options *options);
+AD_API ad_array *ad_conv_bias(const ad_array *input, const ad_array *weight, const ad_array *bias,
+                              const ad_conv_options *options);
+
+/* ---- Ordering. One order serves all: NaN is largest, all NaNs tie, -0.0 ties with +0.0, and
+ * ties keep their input order in both directions. Results are row-major; indices are int64. --- */
+
+typedef enum ad_direction { AD_ASCENDING, AD_DESCENDING } ad_direction;
+
+AD_API ad_array *ad_sort(const ad_array *x, int axis, ad_direction direction);
+AD_API ad_array *ad_argsort(const ad_array *x, int axis, ad_direction direction);
+
+/* The first k of a sort along `axis`, found by selection: AD_DESCENDING gives the largest. On
+ * failure both results are NULL. */
+AD_API ad_status ad_topk(const ad_array *x, int64_t k, int axis, ad_direction direction,
+                         ad_array **values, ad_array **indices);
+
+typedef enum ad_nan_policy {
+    AD_NAN_PROPAGATE, /* a NaN anywhere along the axis gives NaN */
+    AD_NAN_SKIP       /* NaNs are left out; nothing but NaNs gives NaN */
+} ad_nan_policy;
+
+/* These remove `axis`. Floats keep their dtype, and integers give float64. The quantile, for q in
+ * [0, 1], interpolates linearly between neighbours. An empty axis gives NaN. */
+AD_API ad_array *ad_median(const ad_array *x, int axis, ad_nan_policy nans);
+AD_API ad_array *ad_quantile(const ad_array *x, double q, int axis, ad_nan_policy nans);
+
+typedef enum ad_side { AD_SIDE_LEFT, AD_SIDE_RIGHT } ad_side;
+
+/* For each of `values`, where it would go in the ascending rank-1 array `sorted`: before its
+ * equals (AD_SIDE_LEFT) or after them. */
+AD_API ad_array *ad_searchsorted(const ad_array *sorted, const ad_array *values, ad_side side);
+
+/* An expression is a list of at most 256 terms, each made from earlier ones; the last is its
+ * value. It belongs to no client, and to one thread at a time. Terms are promoted as in NumPy 2.
+ * Building never fails visibly: the call that uses the expression reports any mistake in it. */
+typedef struct ad_expr ad_expr;
+typedef int ad_term;
+
+typedef enum ad_function {
+    AD_NEGATIVE = 1,
+    AD_ABS,
+    AD_SQRT,
+    AD_FLOOR,
+    AD_ISNAN,
+    AD_LOGICAL_NOT,
+    AD_REAL,
+    AD_IMAG,
+    AD_SORT_KEY,        /* an unsigned integer that orders as ad_sort() does */
+    AD_TOTAL_ORDER_KEY, /* one that orders as IEEE 754 totalOrder: -NaN, -inf, -0, +0, inf, NaN */
+    AD_ADD,
+    AD_SUBTRACT,
+    AD_MULTIPLY,
+    AD_DIVIDE,
+    AD_REMAINDER,
+    AD_MINIMUM,
+    AD_MAXIMUM,
+    AD_BITWISE_AND,
+    AD_BITWISE_OR,
+    AD_BITWISE_XOR,
+    AD_SHIFT_LEFT,
+    AD_SHIFT_RIGHT,
+    AD_EQUAL,
+    AD_NOT_EQUAL,
+    AD_LESS,
+    AD_LESS_EQUAL,
+    AD_GREATER,
+    AD_GREATER_EQUAL,
+    AD_LOGICAL_AND,
+    AD_LOGICAL_OR,
+    AD_WHERE
+} ad_function;
+
+AD_API ad_expr *ad_expr_new(void);
+AD_API void ad_expr_free(ad_expr *expr); /* accepts NULL */
+
+/* The two elements being compared, from sort operand `operand`. */
+AD_API ad_term ad_expr_left(ad_expr *expr, int operand);
+AD_API ad_term ad_expr_right(ad_expr *expr, int operand);
+
+/* State. New values need no new compile. A captured array has rank 0, is read when the sort runs,
+ * and must stay unreleased while the expression is in use. At most 16 may be captured. */
+AD_API ad_term ad_expr_constant(ad_expr *expr, ad_scalar value);
+AD_API ad_term ad_expr_capture(ad_expr *expr, const ad_array *x);
+
+AD_API ad_term ad_expr_cast(ad_expr *expr, ad_term a, ad_dtype dtype);
+AD_API ad_term ad_expr_unary(ad_expr *expr, ad_function function, ad_term a);
+AD_API ad_term ad_expr_binary(ad_expr *expr, ad_function function, ad_term a, ad_term b);
+AD_API ad_term ad_expr_where(ad_expr *expr, ad_term condition, ad_term a, ad_term b);
+
+/* Sorts up to 16 arrays of one shape together, comparing the first `num_keys` in order. On success
+ * sorted[i] is operands[i] rearranged; on failure every sorted[i] is NULL. */
+AD_API ad_status ad_sort_together(int count, ad_array *const *operands, int num_keys, int axis,
+                                  ad_direction direction, ad_array **sorted);
+
+/* The same with a comparator, which is true when left goes before right; AD_DESCENDING swaps the
+ * two. The sort is stable. An inconsistent comparator still gives a permutation of the input. */
+AD_API ad_status ad_sort_by(int count, ad_array *const *operands, const ad_expr *less, int axis,
+                            ad_direction direction, ad_array **sorted);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,25 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig)
+
+function(require_package target module)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(${target} QUIET IMPORTED_TARGET GLOBAL ${module})
+  endif()
+  if(NOT ${target}_FOUND)
+    message(FATAL_ERROR "${module} was not found through pkg-config. "
+                        "Run deploy/bootstrap to install what the build needs.")
+  endif()
+endfunction()
+
+require_package(UV libuv)
+require_package(PROTOBUF_C libprotobuf-c)
+require_package(OPENBLAS openblas)
+require_package(JANSSON jansson)
+require_package(XXHASH libxxhash)
+require_package(SYSTEMD libsystemd)
+if(ARRAYD_TESTS)
+  require_package(CHECK check)
+endif()
+
+find_program(PROTOC_C protoc-c REQUIRED)
+find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)

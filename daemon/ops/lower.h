@@ -1,0 +1,64 @@
+/* Lowering: turning one checked node into back-end primitives. It runs on the connection's thread,
+ * after the gates have admitted the node's operands. */
+#pragma once
+
+#include "backend.h"
+#include "rules/op.h"
+
+/* A description with an address. Its element 0 is at base + offset. With a NULL base it is a
+ * counter, which only lower_map() takes: an int64 whose value is its own offset. */
+typedef struct tensor {
+    array_desc desc;
+    char *base;
+} tensor;
+
+void *tensor_data(const tensor *t);
+
+typedef struct lane lane;
+
+/* One op being lowered. Its temporaries form a stack that is emptied when the op is over, so
+ * lowering needs no clean-up code. */
+typedef struct job {
+    lane *lane;
+    stream *stream;
+    const backend *backend;
+    ad_error *err;
+} job;
+
+/* Queues a primitive: LAUNCH(j, sort_rows, &plan). Scratch that it asked for is freed behind it. */
+#define LAUNCH(j, primitive, plan) \
+    (job_before_launch(j),         \
+     job_after_launch((j), (j)->backend->ops->primitive((j)->stream, (plan), (j)->err)))
+void job_before_launch(job *j);
+ad_status job_after_launch(job *j, ad_status status);
+
+/* A dense, row-major temporary with any contents. */
+ad_status job_temporary(job *j, ad_dtype dtype, int rank, const int64_t *dim, tensor *out);
+
+/* Frees, in stream order, the temporaries made since a mark was taken. */
+int job_mark(const job *j);
+void job_rewind(job *j, int mark);
+
+/* out = expr(in...), with the inputs broadcast to the shape of `out`, which may be empty. An input
+ * overlaps `out` exactly or not at all. */
+ad_status lower_map(job *j, const expression *expr, const tensor *out, int input_count,
+                    const tensor *in);
+
+/* target = value, broadcast and cast. The two must not overlap. */
+ad_status lower_copy(job *j, const tensor *target, const tensor *value);
+ad_status lower_fill(job *j, const tensor *target, ad_scalar value);
+
+/* The one step that serves a primitive which cannot take a layout or a dtype: *out is a dense,
+ * row-major temporary holding `t` as `dtype`. `out` may be `t`. */
+ad_status lower_pack(job *j, const tensor *t, ad_dtype dtype, tensor *out);
+
+/* lower_pack(), unless `t` is dense and has that dtype already. */
+ad_status lower_dense(job *j, const tensor *t, ad_dtype dtype, tensor *out);
+
+/* One function for each op that computes. `out` holds the node's outputs, allocated and unwritten,
+ * and at least one is not empty; inputs may be. An op that writes in[0] gets it as out[0] too. */
+typedef ad_status lower_fn(job *j, const op_node *node, const tensor *in, const tensor *out);
+
+lower_fn lower_alloc, lower_constant, lower_arange, lower_cast, lower_reshape, lower_assign;
+lower_fn lower_matmul, lower_conv;
+lower_fn lower_sort, lower_argsort, lower_topk, lower_quantile, lower_searchsorted;

@@ -1,0 +1,110 @@
+/* What a back end provides: memory, ordering, and a few primitives. Everything else is lowered to
+ * these once, in daemon/ops.
+ *
+ * Entries are called from connection threads, never from the event loop, and each stream by one
+ * thread at a time. Work on a stream runs in order, and may still be running when an entry returns.
+ * AD_DEVICE_FAULT from any entry means that the device is lost, and ends the daemon. */
+#pragma once
+
+#include "common/pool.h"
+#include "plans.h"
+
+typedef struct backend backend;
+typedef struct fence fence; /* a point in a stream's work; each back end has its own struct */
+
+/* Whom a stream works for. */
+typedef struct stream_owner {
+    pool_client client;
+
+    /* Temporary device memory, charged to the owner and aligned to 256 bytes. It stays valid for
+     * the work that the running primitive queues, and the daemon frees it. Call it only from the
+     * thread that called the primitive. */
+    ad_status (*scratch)(void *context, size_t bytes, void **out, ad_error *err);
+    void *context;
+} stream_owner;
+
+/* The first member of each back end's own stream struct. */
+typedef struct stream {
+    backend *backend;
+    stream_owner owner;
+} stream;
+
+typedef enum copy_direction { COPY_TO_DEVICE, COPY_TO_HOST } copy_direction;
+
+typedef struct backend_ops {
+    void (*close)(backend *b); /* after every stream, fence and allocation is gone */
+
+    /* Gives memory that has lain idle back to the system. Called now and then from a thread with no
+     * stream. Returns whether some is still held, so that another call is worthwhile. */
+    bool (*trim)(backend *b);
+
+    ad_status (*stream_open)(backend *b, const stream_owner *owner, stream **out, ad_error *err);
+    void (*stream_close)(stream *s); /* waits for its work */
+    ad_status (*stream_wait)(stream *s, ad_error *err);
+
+    /* Stream-ordered memory, aligned to 256 bytes, with any contents. `bytes` is not 0. It may be
+     * released while earlier work on `s` still uses it, and on any stream of the back end. */
+    ad_status (*alloc)(stream *s, size_t bytes, void **out, ad_error *err);
+    void (*release)(stream *s, void *memory, size_t bytes);
+
+    /* A fence stands after all work queued on `s` so far. *out is NULL if that work is known to be
+     * over. Any thread may use a fence, also after its stream has closed. */
+    ad_status (*fence_record)(stream *s, fence **out, ad_error *err);
+    ad_status (*fence_join)(stream *s, fence *f, ad_error *err);  /* later work on s waits for f */
+    ad_status (*fence_wait)(backend *b, fence *f, ad_error *err); /* the calling thread does */
+    bool (*fence_passed)(backend *b, fence *f);
+    void (*fence_free)(backend *b, fence *f);
+
+    /* Copies between device and host memory, in stream order. If `pinned`, the host side stays
+     * valid and untouched until the work is over. If not, the entry is done with it when it
+     * returns. */
+    ad_status (*copy)(stream *s, copy_direction direction, void *to, const void *from, size_t bytes,
+                      bool pinned, ad_error *err);
+
+    /* Makes whole pages of host memory fit for copies at full speed; false if it cannot. */
+    bool (*pin)(backend *b, void *memory, size_t bytes);
+    void (*unpin)(backend *b, void *memory);
+
+    ad_status (*map)(stream *s, const map_plan *plan, ad_error *err);
+    ad_status (*gemm)(stream *s, const gemm_plan *plan, ad_error *err);
+    ad_status (*conv)(stream *s, const conv_plan *plan, ad_error *err);
+
+    /* Scratch for these three is at most two keys and, if order is asked for, two 32-bit positions
+     * an element, plus 1/8 of that and 512 KiB. The others take at most 512 KiB. */
+    ad_status (*sort_rows)(stream *s, const sort_plan *plan, ad_error *err);
+    ad_status (*select_rows)(stream *s, const sort_plan *plan, ad_error *err);
+    ad_status (*bracket_rows)(stream *s, const bracket_plan *plan, ad_error *err);
+    ad_status (*sort_network)(stream *s, const network_plan *plan, ad_error *err);
+    ad_status (*gather_rows)(stream *s, const gather_plan *plan, ad_error *err);
+    ad_status (*search)(stream *s, const search_plan *plan, ad_error *err);
+} backend_ops;
+
+#define DTYPE_BIT(dtype) (UINT32_C(1) << (dtype))
+
+/* The first member of each back end's own struct. Read-only once it is open. */
+struct backend {
+    const backend_ops *ops;
+    const char *name; /* "cpu" or "cuda" */
+    char device[128];
+    char libraries[256];
+    bool uses_host_memory; /* its memory and host arrays come out of the same RAM */
+    uint64_t capacity;     /* bytes that clients may hold in all */
+
+    /* Every back end multiplies uint32, uint64, float32, float64 and both complex dtypes, and
+     * convolves float32 and float64. Lowering widens what it lacks. */
+    uint32_t gemm_dtypes, conv_dtypes;
+    const ad_error *conv_missing; /* why conv cannot run here, or NULL if it can */
+};
+
+typedef struct backend_config {
+    int device_index;
+    const char *cache_dir; /* exists, is private to the daemon, and outlives the back end */
+    pool *workers;         /* outlives the back end */
+} backend_config;
+
+typedef ad_status backend_open_fn(const backend_config *config, backend **out, ad_error *err);
+
+backend_open_fn cpu_backend_open;
+
+/* The one symbol that the CUDA module, libarrayd-cuda.so, exports. */
+__attribute__((visibility("default"))) backend_open_fn arrayd_module_open;

@@ -1,0 +1,127 @@
+/* What each primitive is asked to do. Plans arrive checked: no length is 0, every pointer is in the
+ * back end's own memory and aligned to its element (and to nothing more), and outputs overlap no
+ * input unless a plan says so. A plan and its expression last only for the call. */
+#pragma once
+
+#include "rules/expr.h"
+
+typedef struct map_operand {
+    /* The element at index 0 of every axis. An input with NULL here is a counter: its int64
+     * element is `origin` plus its own offset under `stride`, and no memory is read. */
+    void *data;
+    int64_t origin;
+    ad_dtype dtype;
+    int64_t stride[AD_MAX_RANK]; /* in elements; an input's may be negative or 0 */
+} map_operand;
+
+/* out[i] = expr(in[0][i], in[1][i], ...) for every index i. map_plan_simplify() has run: the rank
+ * is at least 1, no axis has length 1 unless it is the only one, axes that could merge have merged,
+ * and out's strides are positive and decrease. An input may be exactly `out`, element for element.
+ * A lone INSTRUCTION_INPUT is a copy, and changes no bits. */
+typedef struct map_plan {
+    const expression *expr;
+    int rank;
+    int64_t dim[AD_MAX_RANK];
+    map_operand out;
+    int input_count;
+    map_operand in[EXPR_MAX_INPUTS];
+} map_plan;
+
+/* Element (i, j) is at i * ld + j, or at j * ld + i if transposed. ld is at least the length of the
+ * axis with stride 1. */
+typedef struct gemm_operand {
+    const void *data;
+    bool transposed;
+    int64_t ld;
+    int64_t batch_stride; /* not negative; 0 repeats one matrix */
+} gemm_operand;
+
+/* c = a b for each of `batch` products: a is m by k, b is k by n, and each c is dense and
+ * row-major. 16-bit floats accumulate in float32. Integers wrap. */
+typedef struct gemm_plan {
+    ad_dtype dtype; /* one of the back end's gemm_dtypes */
+    ad_precision precision;
+    int64_t batch, m, n, k;
+    gemm_operand a, b;
+    void *c;
+    int64_t c_batch_stride; /* at least m * n */
+} gemm_plan;
+
+/* Cross-correlation of dense, row-major arrays. The spatial arrays always have three entries: with
+ * fewer spatial axes the first are trivial (length, stride and dilation 1, padding 0). */
+typedef struct conv_plan {
+    ad_dtype dtype; /* one of the back end's conv_dtypes */
+    ad_precision precision;
+    int64_t batch, in_channels, out_channels, groups;
+    int64_t in[3], kernel[3], out[3];
+    int64_t stride[3], dilation[3], pad_low[3], pad_high[3];
+    const void *input;  /* (batch, in_channels, in...) */
+    const void *weight; /* (out_channels, in_channels / groups, kernel...) */
+    const void *bias;   /* (out_channels), or NULL */
+    void *output;       /* (batch, out_channels, out...) */
+} conv_plan;
+
+/* The rows that an ordering primitive works on. Each is contiguous. */
+typedef struct row_set {
+    const void *data;
+    ad_dtype dtype;
+    int64_t count;
+    int64_t length; /* at most MAX_SORT_LENGTH */
+    int64_t stride; /* from one row to the next, in elements; may be negative or 0 */
+} row_set;
+
+/* The first `keep` of a stable sort of each row by sort_key_T(), ascending or descending; ties keep
+ * their input order either way. Keys are not complex. Outputs are dense, (count, keep); one of
+ * them may be NULL. `values` are the keys' own bits. */
+typedef struct sort_plan {
+    row_set keys;
+    bool descending;
+    int64_t keep; /* keys.length for sort_rows; less than that for select_rows */
+    void *values;
+    void *order;          /* each element's position in its input row */
+    ad_dtype order_dtype; /* AD_INT64 or AD_UINT32 */
+} sort_plan;
+
+/* Sorts each row's positions with a comparator, in a network: which slots meet does not depend on
+ * the data, so any comparator gives a permutation. Position i goes before a later position j unless
+ * less(j, i), which makes the sort stable at one evaluation a comparison. `less` numbers its inputs
+ * as comparator_compile() does. The operands have one count and one length. */
+typedef struct network_plan {
+    const expression *less;
+    int operand_count, capture_count;
+    row_set operands[MAX_SORT_OPERANDS];
+    const void *captures[MAX_CAPTURES]; /* one element each */
+    uint32_t *order;                    /* dense, (count, length) */
+} network_plan;
+
+/* The neighbours of a quantile, by selection. With n elements that are not NaN in a row, low is the
+ * one of rank quantile_rank(q, n) in ascending order and high the next, or low again if there is no
+ * next. If n is 0 both are NaN. A zero may come back with either sign. Outputs have one element a
+ * row. Keys are not complex. */
+typedef struct bracket_plan {
+    row_set keys;
+    double q;
+    void *low, *high;
+    int64_t *numbers; /* n */
+} bracket_plan;
+
+#define quantile_rank(q, n) ((long long)((q) * (double)((n)-1)))
+
+/* out[r][i] = source[r][order[r][i]], for any dtype. `order` and `out` are dense, (count, keep),
+ * and every position is within the row. */
+typedef struct gather_plan {
+    row_set source;
+    int64_t keep;
+    const uint32_t *order;
+    void *out;
+} gather_plan;
+
+/* out[i] is how many elements of `table` order before values[i], or with `right` before or with it,
+ * by sort_key_T(). All are dense. An unsorted table gives some number in [0, table_length]. */
+typedef struct search_plan {
+    ad_dtype dtype; /* not complex */
+    bool right;
+    const void *table, *values;
+    int64_t table_length, value_count;
+    int64_t *out;
+} search_plan;

@@ -1,0 +1,16 @@
+/* The limits that every daemon enforces. Hello reports them; docs/errors.md lists them. */
+#pragma once
+
+#include <stdint.h>
+
+#define MAX_FRAME_BYTES (1 << 20)
+#define MAX_TERMS 256
+#define MAX_SORT_OPERANDS 16
+#define MAX_CAPTURES 16
+#define MAX_HANDLES (1 << 20)
+#define MAX_CONNECTIONS 4096
+#define MAX_ELEMENTS (INT64_C(1) << 40)
+#define MAX_MULTIPLY_ADDS (INT64_C(1) << 50)
+
+/* Positions along a sorted axis are held in 32 bits, which halves a sort's memory traffic. */
+#define MAX_SORT_LENGTH INT64_C(0xffffffff)

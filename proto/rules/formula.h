@@ -1,0 +1,33 @@
+/* A formula is an expression as a client writes it: untyped, and not yet trusted. */
+#pragma once
+
+#include "rules/expr.h"
+
+typedef enum term_kind {
+    TERM_LEFT = 1, /* the left element of sort operand arg[0] */
+    TERM_RIGHT,
+    TERM_CAPTURE, /* captured array arg[0] */
+    TERM_CONSTANT,
+    TERM_CAST,
+    TERM_CALL
+} term_kind;
+
+typedef struct term {
+    term_kind kind;
+    ad_function function; /* for TERM_CALL */
+    ad_dtype dtype;       /* for TERM_CAST */
+    int arg_count;
+    int32_t arg[3];
+    ad_scalar constant;
+} term;
+
+typedef struct formula {
+    int count; /* 0 for no formula */
+    const term *terms;
+} formula;
+
+/* Checks and types a comparator over `operands` sort operands and `captures` captured arrays, whose
+ * dtypes stand in that order in `dtypes`. In the finished expression, input i is the left element
+ * of operand i, input operands + i is the right, and input 2 * operands + j is capture j. */
+ad_status comparator_compile(const formula *less, int operands, int captures,
+                             const ad_dtype *dtypes, expression *out, ad_error *err);

@@ -1,0 +1,133 @@
+/* The op table. Every op is one row with one pure check, which sees descriptions and no data, so
+ * the daemon runs it to decide and the client library runs it to predict. */
+#pragma once
+
+#include "rules/desc.h"
+#include "rules/formula.h"
+
+/* Raise this with any change to what a check accepts or to the strides that it gives. A client
+ * with other rules than its daemon's predicts nothing. */
+#define RULES_VERSION 1
+
+#define OP_MAX_INPUTS (MAX_SORT_OPERANDS + MAX_CAPTURES)
+#define OP_MAX_OUTPUTS MAX_SORT_OPERANDS
+
+/* Equal to OpCode in arrayd.proto, which documents each. */
+typedef enum op_code {
+    OP_ALLOC = 1,
+    OP_FULL,
+    OP_ARANGE,
+    OP_SLICE,
+    OP_INDEX,
+    OP_PERMUTE,
+    OP_FLIP,
+    OP_BROADCAST,
+    OP_REINTERPRET,
+    OP_RESHAPE,
+    OP_CAST,
+    OP_TO,
+    OP_TRANSFER,
+    OP_ASSIGN,
+    OP_FILL,
+    OP_MATMUL,
+    OP_CONV,
+    OP_SORT,
+    OP_ARGSORT,
+    OP_TOPK,
+    OP_MEDIAN,
+    OP_QUANTILE,
+    OP_SEARCHSORTED,
+    OP_END
+} op_code;
+
+/* Ops of a family share their parameters, here and on the wire. */
+typedef enum op_family {
+    FAMILY_NONE,
+    FAMILY_FORM,
+    FAMILY_RANGE,
+    FAMILY_AXIS,
+    FAMILY_PRODUCT,
+    FAMILY_ORDERING
+} op_family;
+
+/* What the result looks like. Each op reads only the parts that it lets its caller choose. */
+typedef struct form_params {
+    ad_dtype dtype;
+    ad_placement placement;
+    ad_order order;
+    ad_copy_policy copy;
+    ad_scalar value;
+    ad_shape shape; /* for permute, the axes */
+} form_params;
+
+typedef struct range_params {
+    ad_dtype dtype;
+    ad_placement placement;
+    ad_scalar start, stop, step;
+} range_params;
+
+typedef struct axis_params {
+    int axis;
+    int64_t start, stop, step; /* index uses start alone */
+} axis_params;
+
+typedef struct ordering_params {
+    int axis;
+    ad_direction direction;
+    int num_keys; /* sort without a comparator */
+    int captures; /* how many of the last inputs belong to the comparator */
+    formula less;
+    int64_t k;
+    double q;
+    ad_nan_policy nans;
+    ad_side side;
+} ordering_params;
+
+typedef union op_params {
+    form_params form;
+    range_params range;
+    axis_params axis;
+    ad_conv_options product; /* matmul uses precision alone */
+    ordering_params ordering;
+} op_params;
+
+/* An op with no handles or addresses in it. Nothing in `code`, `input_count` or `params` is trusted
+ * until op_check() has passed it and filled in the rest; it is then a node, ready to lower. Checks
+ * also put parameters in normal form: axes count from 0, and defaults are filled in. */
+typedef struct op_node {
+    op_code code;
+    int input_count;
+    const array_desc *in[OP_MAX_INPUTS];
+    op_params params;
+
+    ad_placement placement; /* where it runs */
+    bool is_view;           /* out[0] describes the storage of in[0], and there is nothing to run */
+    int output_count;
+    array_desc out[OP_MAX_OUTPUTS]; /* dense, at offset 0, unless is_view */
+} op_node;
+
+typedef struct op_def {
+    const char *name;
+    op_family family;
+    int min_inputs, max_inputs;
+    const char *input_names[3];
+    bool writes_first; /* it changes in[0] and has no output */
+    bool crosses;      /* its operands may differ in placement */
+    bool elementwise;  /* the client never sends its queue because of this op's size */
+    ad_status (*check)(op_node *node, ad_error *err);
+} op_def;
+
+const op_def *op_lookup(op_code code); /* NULL if there is no such op */
+
+/* On failure the error names the op. */
+ad_status op_check(op_node *node, ad_error *err);
+
+/* What errors call input `index`: "weight", "operand 2", "capture 0". */
+short_text op_input_name(const op_node *node, int index);
+
+/* Whether a checked node reads or writes host memory, so that its caller must wait for it. */
+bool op_touches_host(const op_node *node);
+
+/* Checks a read or a write of `count` elements from element `first`. */
+ad_status range_check(const array_desc *desc, int64_t first, int64_t count, bool writing,
+                      ad_error *err);
