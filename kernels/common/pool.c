@@ -1,0 +1,223 @@
+/* Whichever thread frees a slot hands it on, under the pool's lock. There is no scheduler thread,
+ * and a thread that is handed its own slot back never sleeps. */
+#include "common/pool.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+typedef struct run run;
+
+/* A thread that can be given a task: a caller, which takes only its own, or a pool thread. */
+typedef struct runner {
+    pthread_cond_t wake;
+    run *granted; /* NULL while it holds no slot */
+    int64_t index;
+    bool started;
+    int id; /* 0 for a caller */
+} runner;
+
+/* One call of pool_run(), on its caller's stack. It is queued while it has tasks to hand out. */
+struct run {
+    const pool_client *client;
+    pool_task *task;
+    void *context;
+    int64_t count, handed_out;
+    int active; /* tasks handed out and not over */
+    bool cancelled;
+    runner caller;
+
+    /* The queue is a list of users, each represented by the first of its list of runs. */
+    run *next_user, *next_of_user, *last_of_user;
+};
+
+typedef struct pool_thread {
+    runner runner;
+    pool *pool;
+    pthread_t thread;
+    struct pool_thread *next_idle;
+} pool_thread;
+
+struct pool {
+    pthread_mutex_t lock; /* guards everything here, and every run and runner */
+    int slots, free_slots;
+    bool stopping;
+    run *queue;
+    pool_thread *idle; /* a stack, so the thread that has just finished goes on */
+    int thread_count;  /* one fewer than the slots, since a caller works too */
+    pool_thread threads[];
+};
+
+static void enqueue(pool *p, run *r) {
+    run **user = &p->queue;
+    while (*user && (*user)->client->user != r->client->user)
+        user = &(*user)->next_user;
+    r->next_user = r->next_of_user = NULL;
+    if (*user)
+        (*user)->last_of_user->next_of_user = r;
+    else
+        *user = r;
+    (*user)->last_of_user = r;
+}
+
+/* Takes the first user's first run, and sends that user's others to the back. */
+static run *dequeue(pool *p) {
+    run *first = p->queue, *heir = first->next_of_user;
+    p->queue = first->next_user;
+    if (heir) {
+        run **end = &p->queue;
+        while (*end)
+            end = &(*end)->next_user;
+        *end = heir;
+        heir->last_of_user = first->last_of_user;
+    }
+    return first;
+}
+
+/* If a run's caller is busy, it and the pool threads hold fewer than all slots, so one is idle. */
+static runner *runner_for(pool *p, run *r) {
+    if (!r->caller.granted) return &r->caller;
+    pool_thread *thread = p->idle;
+    assert(thread);
+    p->idle = thread->next_idle;
+    return &thread->runner;
+}
+
+static void hand_out_slots(pool *p) {
+    while (p->free_slots > 0 && p->queue) {
+        run *r = dequeue(p);
+        if (r->client->cancelled && atomic_load(r->client->cancelled)) {
+            r->cancelled = true;
+            pthread_cond_signal(&r->caller.wake);
+            continue;
+        }
+        runner *chosen = runner_for(p, r);
+        chosen->granted = r;
+        chosen->index = r->handed_out++;
+        chosen->started = false;
+        r->active++;
+        p->free_slots--;
+        if (r->handed_out < r->count) enqueue(p, r);
+        pthread_cond_signal(&chosen->wake);
+    }
+}
+
+static bool has_tasks_left(const run *r) {
+    return !r->cancelled && r->handed_out < r->count;
+}
+
+static void make_idle(pool *p, pool_thread *thread) {
+    thread->next_idle = p->idle;
+    p->idle = thread;
+}
+
+/* Runs the granted task outside the lock, and frees its slot. */
+static void work(pool *p, runner *self) {
+    run *r = self->granted;
+    const int64_t index = self->index;
+    self->started = true;
+    pthread_mutex_unlock(&p->lock);
+    r->task(r->context, index, r->count <= p->slots ? (int)index : self->id);
+    pthread_mutex_lock(&p->lock);
+    self->granted = NULL;
+    p->free_slots++;
+    if (--r->active == 0 && !has_tasks_left(r)) pthread_cond_signal(&r->caller.wake);
+}
+
+/* Waking a thread can take longer than a task, so a caller with nothing else to do takes back a
+ * task whose thread has not woken yet. */
+static bool take_back(pool *p, run *r) {
+    for (int i = 0; i < p->thread_count; i++) {
+        runner *late = &p->threads[i].runner;
+        if (late->granted != r || late->started) continue;
+        r->caller.granted = r;
+        r->caller.index = late->index;
+        late->granted = NULL;
+        make_idle(p, &p->threads[i]);
+        return true;
+    }
+    return false;
+}
+
+ad_status pool_run(pool *p, const pool_client *client, int64_t count, pool_task *task,
+                   void *context, ad_error *err) {
+    if (count <= 0) return AD_OK;
+    run r = {.client = client,
+             .task = task,
+             .context = context,
+             .count = count,
+             .caller = {.wake = PTHREAD_COND_INITIALIZER}};
+
+    pthread_mutex_lock(&p->lock);
+    enqueue(p, &r);
+    hand_out_slots(p);
+    while (has_tasks_left(&r) || r.active > 0) {
+        if (r.caller.granted || take_back(p, &r)) {
+            work(p, &r.caller);
+            hand_out_slots(p);
+        } else {
+            pthread_cond_wait(&r.caller.wake, &p->lock);
+        }
+    }
+    pthread_mutex_unlock(&p->lock);
+    pthread_cond_destroy(&r.caller.wake);
+    return r.cancelled ? fail(err, AD_CANCELLED, "the work was cancelled.") : AD_OK;
+}
+
+static void *thread_main(void *argument) {
+    pool_thread *self = argument;
+    pool *p = self->pool;
+    pthread_setname_np(pthread_self(), "arrayd-pool");
+    pthread_mutex_lock(&p->lock);
+    while (!p->stopping) {
+        if (self->runner.granted) {
+            work(p, &self->runner);
+            make_idle(p, self);
+            hand_out_slots(p);
+        } else {
+            pthread_cond_wait(&self->runner.wake, &p->lock);
+        }
+    }
+    pthread_mutex_unlock(&p->lock);
+    return NULL;
+}
+
+pool *pool_create(int slots) {
+    assert(slots > 0);
+    pool *p = malloc(sizeof *p + (size_t)(slots - 1) * sizeof p->threads[0]);
+    if (!p) return NULL;
+    *p = (pool){.lock = PTHREAD_MUTEX_INITIALIZER, .slots = slots, .free_slots = slots};
+    for (int id = 1; id < slots; id++) {
+        pool_thread *thread = &p->threads[id - 1];
+        *thread = (pool_thread){.runner = {.wake = PTHREAD_COND_INITIALIZER, .id = id}, .pool = p};
+        if (pthread_create(&thread->thread, NULL, thread_main, thread) != 0) {
+            pool_destroy(p);
+            return NULL;
+        }
+        p->thread_count++;
+        make_idle(p, thread);
+    }
+    return p;
+}
+
+void pool_destroy(pool *p) {
+    pthread_mutex_lock(&p->lock);
+    assert(p->free_slots == p->slots && !p->queue);
+    p->stopping = true;
+    pthread_mutex_unlock(&p->lock);
+    for (int i = 0; i < p->thread_count; i++) {
+        pthread_cond_signal(&p->threads[i].runner.wake);
+        pthread_join(p->threads[i].thread, NULL);
+        pthread_cond_destroy(&p->threads[i].runner.wake);
+    }
+    pthread_mutex_destroy(&p->lock);
+    free(p);
+}
+
+int pool_slots(const pool *p) {
+    return p->slots;
+}
+
+int pool_width(const pool *p, int64_t task_count) {
+    return task_count < p->slots ? (int)task_count : p->slots;
+}
