@@ -108,16 +108,19 @@ typedef struct op_node {
 
 typedef struct op_def {
     const char *name;
+    ad_status (*check)(op_node *node, ad_error *err);
     op_family family;
     int min_inputs, max_inputs;
     const char *input_names[3];
     bool writes_first; /* it changes in[0] and has no output */
     bool crosses;      /* its operands may differ in placement */
     bool elementwise;  /* the client never sends its queue because of this op's size */
-    ad_status (*check)(op_node *node, ad_error *err);
 } op_def;
 
 const op_def *op_lookup(op_code code); /* NULL if there is no such op */
+
+/* The first step of op_check(), for callers that must know before they fill in node->in. */
+ad_status op_check_arity(const op_def *def, int64_t input_count, ad_error *err);
 
 /* On failure the error names the op. */
 ad_status op_check(op_node *node, ad_error *err);

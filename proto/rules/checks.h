@@ -1,0 +1,35 @@
+/* The check behind each row of the op table, and what they share. op_check() has already counted
+ * the inputs, matched their placements, and set node->placement to theirs. */
+#pragma once
+
+#include "rules/op.h"
+
+typedef ad_status check_fn(op_node *node, ad_error *err);
+
+check_fn check_alloc, check_full, check_arange;
+check_fn check_slice, check_index, check_permute, check_flip, check_broadcast, check_reinterpret,
+    check_reshape;
+check_fn check_cast, check_to, check_transfer, check_assign, check_fill;
+check_fn check_matmul, check_conv;
+check_fn check_sort, check_argsort, check_topk, check_median, check_quantile, check_searchsorted;
+
+/* fail(), blaming input `index`. The error's `actual` describes that input. */
+#define fail_input(node, index, err, code, ...) \
+    (error_set((err), (code), __VA_ARGS__), blame_input((node), (index), (err)), (code))
+void blame_input(const op_node *node, int index, ad_error *err);
+
+/* Refuses a value of the enum `what` outside [first, last]. */
+ad_status check_enum(int value, int first, int last, const char *what, ad_error *err);
+ad_status check_dtype(ad_dtype dtype, ad_error *err);
+ad_status check_placement(ad_placement placement, ad_error *err);
+ad_status check_order(ad_order order, ad_error *err);
+
+ad_status check_same_shape(const op_node *node, int index, int as, ad_error *err);
+
+/* Broadcasts *desc, a copy of input `index`, or explains why it cannot; `to` words the shape. */
+ad_status broadcast_input(const op_node *node, int index, array_desc *desc, const ad_shape *shape,
+                          const char *to, ad_error *err);
+
+/* Appends a dense output in node->placement. */
+ad_status add_output(op_node *node, ad_dtype dtype, int rank, const int64_t *dim, ad_order order,
+                     ad_error *err);

@@ -1,0 +1,165 @@
+#include "rules/expr.h"
+
+#include <string.h>
+
+#include "rules/functions.h"
+
+typedef enum result_rule { RESULT_SAME, RESULT_BOOL, RESULT_PART, RESULT_KEY } result_rule;
+
+#define TYPE_BIT(code, T, unused) | 1U << (code)
+#define FUNCTION_ROW(code, name, arity, TYPES, result) \
+    [code] = {#name, arity, 0 TYPES(TYPE_BIT, ), RESULT_##result},
+
+static const struct {
+    const char *name;
+    int arity;
+    uint32_t dtypes;
+    result_rule result;
+} functions[FUNCTION_END] = {SCALAR_FUNCTIONS(FUNCTION_ROW)};
+
+bool function_valid(ad_function function) {
+    return function >= 1 && function < FUNCTION_END;
+}
+
+const char *function_name(ad_function function) {
+    return functions[function].name;
+}
+
+int function_arity(ad_function function) {
+    return functions[function].arity;
+}
+
+ad_dtype function_dtype(ad_function function, ad_dtype dtype) {
+    const uint32_t takes = functions[function].dtypes;
+    if (takes & 1U << dtype) return dtype;
+    if (takes == 1U << AD_BOOL) return AD_BOOL;
+    if (takes != (0 TYPES_FLOAT(TYPE_BIT, )) || dtype_kind_of(dtype) == KIND_COMPLEX) return 0;
+    /* NumPy divides integers in float64, and gives other functions the narrowest float that fits.
+     */
+    return function == AD_DIVIDE ? AD_FLOAT64 : dtype_promote(dtype, AD_FLOAT16);
+}
+
+void expr_init(expression *e) {
+    e->count = e->constant_count = 0;
+    e->overflowed = false;
+}
+
+static ad_dtype dtype_at(const expression *e, int index) {
+    return (ad_dtype)e->code[index].dtype;
+}
+
+ad_dtype expr_dtype(const expression *e) {
+    return dtype_at(e, e->count - 1);
+}
+
+int instruction_arity(const instruction *in) {
+    if (in->kind == INSTRUCTION_CALL) return functions[in->function].arity;
+    return in->kind == INSTRUCTION_CAST ? 1 : 0;
+}
+
+/* Equal instructions are shared, so equal values have equal indices. */
+static int emit(expression *e, instruction in) {
+    for (int i = 0; i < e->count; i++)
+        if (memcmp(&e->code[i], &in, sizeof in) == 0) return i;
+    if (e->count == EXPR_MAX_INSTRUCTIONS) {
+        e->overflowed = true;
+        return 0;
+    }
+    e->code[e->count] = in;
+    return e->count++;
+}
+
+int expr_input(expression *e, int input, ad_dtype dtype) {
+    return emit(e, (instruction){.kind = INSTRUCTION_INPUT, .dtype = dtype, .arg = {input}});
+}
+
+int expr_constant(expression *e, ad_scalar value, ad_dtype dtype) {
+    if (e->constant_count == EXPR_MAX_CONSTANTS) {
+        e->overflowed = true;
+        return 0;
+    }
+    const int slot = e->constant_count++;
+    e->constants[slot] = value;
+    return emit(e, (instruction){.kind = INSTRUCTION_CONSTANT, .dtype = dtype, .arg = {slot}});
+}
+
+int expr_cast(expression *e, int a, ad_dtype dtype) {
+    const ad_dtype from = dtype_at(e, a);
+    if (from == dtype) return a;
+    return emit(
+        e, (instruction){.kind = INSTRUCTION_CAST, .dtype = dtype, .arg_dtype = from, .arg = {a}});
+}
+
+static ad_dtype result_dtype(ad_function function, ad_dtype dtype) {
+    switch (functions[function].result) {
+    case RESULT_BOOL: return AD_BOOL;
+    case RESULT_PART: return dtype_real_part(dtype);
+    case RESULT_KEY: return dtype_unsigned(ad_dtype_size(dtype));
+    default: return dtype;
+    }
+}
+
+static int call(expression *e, ad_function function, ad_dtype promoted, const int *args) {
+    if (e->overflowed) return 0;
+    const ad_dtype dtype = function_dtype(function, promoted);
+    instruction in = {.kind = INSTRUCTION_CALL,
+                      .function = function,
+                      .dtype = result_dtype(function, dtype),
+                      .arg_dtype = dtype};
+    for (int i = 0; i < functions[function].arity; i++)
+        in.arg[i] =
+            (uint16_t)expr_cast(e, args[i], function == AD_WHERE && i == 0 ? AD_BOOL : dtype);
+    return emit(e, in);
+}
+
+int expr_unary(expression *e, ad_function function, int a) {
+    return call(e, function, dtype_at(e, a), (int[3]){a});
+}
+
+int expr_where(expression *e, int condition, int a, int b) {
+    return call(e, AD_WHERE, dtype_promote(dtype_at(e, a), dtype_at(e, b)),
+                (int[3]){condition, a, b});
+}
+
+/* Signed integers and uint64 promote to float64, where distinct values can tie. A negative value
+ * is less than any uint64; otherwise both fit uint64. */
+static int compare_signed_with_uint64(expression *e, ad_function function, int a, int b) {
+    const int signed_side = dtype_at(e, a) == AD_UINT64 ? b : a;
+    const int zero = expr_constant(e, ad_int(0), AD_INT64);
+    const int negative = call(e, AD_LESS, AD_INT64, (int[3]){signed_side, zero});
+    const int rounded = call(e, function, AD_FLOAT64, (int[3]){a, b});
+    return expr_where(e, negative, rounded, call(e, function, AD_UINT64, (int[3]){a, b}));
+}
+
+int expr_binary(expression *e, ad_function function, int a, int b) {
+    const ad_dtype promoted = dtype_promote(dtype_at(e, a), dtype_at(e, b));
+    const bool compares = function >= AD_EQUAL && function <= AD_GREATER_EQUAL;
+    if (compares && promoted == AD_FLOAT64 && dtype_is_integer(dtype_at(e, a)) &&
+        dtype_is_integer(dtype_at(e, b)))
+        return compare_signed_with_uint64(e, function, a, b);
+    return call(e, function, promoted, (int[3]){a, b});
+}
+
+void expr_finish(expression *e, int value) {
+    enum { UNUSED = -1, NEEDED = 0 };
+    int16_t moved_to[EXPR_MAX_INSTRUCTIONS];
+    for (int i = 0; i <= value; i++)
+        moved_to[i] = i == value ? NEEDED : UNUSED;
+    for (int i = value; i >= 0; i--)
+        for (int a = 0; moved_to[i] != UNUSED && a < instruction_arity(&e->code[i]); a++)
+            moved_to[e->code[i].arg[a]] = NEEDED;
+
+    e->count = e->constant_count = 0;
+    for (int i = 0; i <= value; i++) {
+        if (moved_to[i] == UNUSED) continue;
+        instruction in = e->code[i];
+        for (int a = 0; a < instruction_arity(&in); a++)
+            in.arg[a] = (uint16_t)moved_to[in.arg[a]];
+        if (in.kind == INSTRUCTION_CONSTANT) {
+            e->constants[e->constant_count] = e->constants[in.arg[0]];
+            in.arg[0] = (uint16_t)e->constant_count++;
+        }
+        moved_to[i] = (int16_t)e->count;
+        e->code[e->count++] = in;
+    }
+}

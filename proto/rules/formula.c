@@ -1,0 +1,156 @@
+#include "rules/formula.h"
+
+typedef struct compiler {
+    const term *terms;
+    int operands, captures;
+    const ad_dtype *dtypes;
+    expression *out;
+    ad_error *err;
+    int value[MAX_TERMS]; /* each term's instruction; a constant's latest, or -1 before its first
+                             use */
+} compiler;
+
+static bool is_literal(const compiler *c, int index) {
+    return c->terms[index].kind == TERM_CONSTANT;
+}
+
+static ad_dtype dtype_of(const compiler *c, int index) {
+    if (is_literal(c, index)) return c->terms[index].constant.dtype;
+    return (ad_dtype)c->out->code[c->value[index]].dtype;
+}
+
+/* A literal has no dtype until it is used, and then takes `dtype`. */
+static int use(compiler *c, int index, ad_dtype dtype) {
+    int *value = &c->value[index];
+    if (is_literal(c, index) && (*value < 0 || c->out->code[*value].dtype != dtype))
+        *value = expr_constant(c->out, c->terms[index].constant, dtype);
+    return *value;
+}
+
+static ad_dtype promote_terms(const compiler *c, int a, int b) {
+    if (is_literal(c, a) == is_literal(c, b)) return dtype_promote(dtype_of(c, a), dtype_of(c, b));
+    const int literal = is_literal(c, a) ? a : b, other = a + b - literal;
+    return dtype_promote_literal(dtype_of(c, other), &c->terms[literal].constant);
+}
+
+static ad_status check_args(const compiler *c, int index, int count) {
+    const term *t = &c->terms[index];
+    if (t->arg_count != count)
+        return fail(c->err, AD_INVALID_ARGUMENT, "it takes %d argument%s, not %d.", count,
+                    count == 1 ? "" : "s", t->arg_count);
+    for (int i = 0; i < count; i++)
+        if (t->arg[i] < 0 || t->arg[i] >= index)
+            return fail(c->err, AD_INVALID_ARGUMENT, "argument %d is not an earlier term.",
+                        t->arg[i]);
+    return AD_OK;
+}
+
+static ad_status compile_input(compiler *c, int index) {
+    const term *t = &c->terms[index];
+    const bool captured = t->kind == TERM_CAPTURE;
+    const int which = t->arg[0], available = captured ? c->captures : c->operands;
+    if (which < 0 || which >= available)
+        return fail(c->err, AD_INVALID_ARGUMENT, "it reads %s %d, but the sort has %d.",
+                    captured ? "capture" : "operand", which, available);
+    const int input = which + (captured                ? 2 * c->operands
+                               : t->kind == TERM_RIGHT ? c->operands
+                                                       : 0);
+    c->value[index] = expr_input(c->out, input, c->dtypes[captured ? c->operands + which : which]);
+    return AD_OK;
+}
+
+static ad_status compile_cast(compiler *c, int index) {
+    const term *t = &c->terms[index];
+    TRY(check_args(c, index, 1));
+    if (!dtype_valid(t->dtype))
+        return fail(c->err, AD_INVALID_ARGUMENT, "%d is not a dtype.", (int)t->dtype);
+    const ad_dtype from = dtype_of(c, t->arg[0]);
+    TRY(dtype_check_cast(from, t->dtype, c->err));
+    c->value[index] = expr_cast(c->out, use(c, t->arg[0], from), t->dtype);
+    return AD_OK;
+}
+
+static ad_status compile_call(compiler *c, int index) {
+    const term *t = &c->terms[index];
+    const ad_function function = t->function;
+    if (!function_valid(function))
+        return fail(c->err, AD_INVALID_ARGUMENT, "%d is not a function.", (int)function);
+    const int arity = function_arity(function);
+    TRY(check_args(c, index, arity));
+
+    const int first = function == AD_WHERE ? 1 : 0; /* its condition is not promoted */
+    const ad_dtype promoted = promote_terms(c, t->arg[first], t->arg[arity - 1]);
+    const ad_dtype dtype = function_dtype(function, promoted);
+    if (!dtype) {
+        error_set(c->err, AD_DTYPE_MISMATCH, "%s does not take %s.", function_name(function),
+                  ad_dtype_name(promoted));
+        c->err->actual.dtype = promoted;
+        return AD_DTYPE_MISMATCH;
+    }
+
+    int args[3] = {0};
+    for (int i = 0; i < arity; i++) {
+        const int arg = t->arg[i];
+        ad_dtype wanted = i < first ? AD_BOOL : dtype;
+        if (is_literal(c, arg) && literal_check(&c->terms[arg].constant, wanted, c->err) != AD_OK) {
+            /* uint8 + 300 is an error, but uint8 < 300 is simply true. */
+            if (function < AD_EQUAL || function > AD_GREATER_EQUAL) return c->err->code;
+            wanted = dtype_of(c, arg);
+        }
+        args[i] = use(c, arg, wanted);
+    }
+    c->value[index] = arity == 1   ? expr_unary(c->out, function, args[0])
+                      : arity == 2 ? expr_binary(c->out, function, args[0], args[1])
+                                   : expr_where(c->out, args[0], args[1], args[2]);
+    return AD_OK;
+}
+
+static ad_status compile_term(compiler *c, int index) {
+    const term *t = &c->terms[index];
+    c->value[index] = -1;
+    switch (t->kind) {
+    case TERM_LEFT:
+    case TERM_RIGHT:
+    case TERM_CAPTURE: return compile_input(c, index);
+    case TERM_CONSTANT: return literal_check(&t->constant, AD_COMPLEX128, c->err);
+    case TERM_CAST: return compile_cast(c, index);
+    case TERM_CALL: return compile_call(c, index);
+    default: return fail(c->err, AD_INVALID_ARGUMENT, "it is of no known kind.");
+    }
+}
+
+ad_status comparator_compile(const formula *less, int operands, int captures,
+                             const ad_dtype *dtypes, expression *out, ad_error *err) {
+    if (less->count < 1) return fail(err, AD_INVALID_ARGUMENT, "the comparator has no terms.");
+    if (less->count > MAX_TERMS)
+        return fail(err, AD_LIMIT_EXCEEDED, "the comparator is past the limit of %d terms.",
+                    MAX_TERMS);
+
+    compiler c = {less->terms, operands, captures, dtypes, out, err};
+    expr_init(out);
+    for (int i = 0; i < less->count && !out->overflowed; i++) {
+        const ad_status status = compile_term(&c, i);
+        if (status == AD_OK) continue;
+        const ad_error cause = *err;
+        error_set(err, status, "term %d of the comparator: %s", i, cause.message);
+        err->actual = cause.actual;
+        return status;
+    }
+    if (out->overflowed)
+        return fail(err, AD_LIMIT_EXCEEDED,
+                    "with its casts, the comparator is past the limit of %d "
+                    "instructions or %d constants.",
+                    EXPR_MAX_INSTRUCTIONS, EXPR_MAX_CONSTANTS);
+
+    const int last = less->count - 1;
+    if (dtype_of(&c, last) != AD_BOOL) {
+        error_set(err, AD_DTYPE_MISMATCH, "the comparator's last term is %s, not bool.",
+                  ad_dtype_name(dtype_of(&c, last)));
+        error_hint(err, AD_FIX_NONE, "End it with a comparison.");
+        err->expected.dtype = AD_BOOL;
+        err->actual.dtype = dtype_of(&c, last);
+        return AD_DTYPE_MISMATCH;
+    }
+    expr_finish(out, c.value[last]);
+    return AD_OK;
+}
