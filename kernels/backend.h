@@ -69,8 +69,11 @@ typedef struct backend_ops {
     ad_status (*gemm)(stream *s, const gemm_plan *plan, ad_error *err);
     ad_status (*conv)(stream *s, const conv_plan *plan, ad_error *err);
 
-    /* Scratch for these three is at most two keys and, if order is asked for, two 32-bit positions
-     * an element, plus 1/8 of that and 512 KiB. The others take at most 512 KiB. */
+    /* Each of these may take 512 KiB of scratch. Lowering budgets for this much more:
+     *   sort_rows     two keys and, if order is asked for, two 32-bit positions an element, plus
+     *                 1/8 of that
+     *   select_rows   the size of the keys, plus two keys and 16 bytes for each element kept
+     *   bracket_rows  the size of the keys */
     ad_status (*sort_rows)(stream *s, const sort_plan *plan, ad_error *err);
     ad_status (*select_rows)(stream *s, const sort_plan *plan, ad_error *err);
     ad_status (*bracket_rows)(stream *s, const bracket_plan *plan, ad_error *err);
