@@ -100,6 +100,9 @@ static const backend_ops cpu_ops = {
     .copy = cpu_copy,
     .pin = cpu_pin,
     .unpin = cpu_unpin,
+    .map = cpu_map,
+    .gemm = cpu_gemm,
+    .conv = cpu_conv,
 };
 
 /* Physical memory, or the cgroup's limit if that is lower. */

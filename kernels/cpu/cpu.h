@@ -23,6 +23,10 @@
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+#define UNROLLED _Pragma("GCC unroll 16") /* before a loop with a constant count */
+
+#define CACHE_LINE 64
+
 INLINE int64_t min64(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
@@ -34,6 +38,10 @@ INLINE int64_t max64(int64_t a, int64_t b) {
 /* For a >= 0 and b > 0. */
 INLINE int64_t divide_up(int64_t a, int64_t b) {
     return a / b + (a % b != 0);
+}
+
+INLINE int64_t round_up(int64_t a, int64_t multiple) {
+    return divide_up(a, multiple) * multiple;
 }
 
 typedef struct heap heap;

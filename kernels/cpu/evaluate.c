@@ -7,8 +7,6 @@
 #include "cpu/cpu.h"
 #include "cpu/loops.h"
 
-#define CACHE_LINE 64
-
 /* Where a step finds an argument or leaves its result. */
 typedef struct place {
     enum { IN_STEP, IN_INPUT, IN_BLOCK, IN_RESULT } kind;

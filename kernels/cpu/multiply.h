@@ -1,0 +1,24 @@
+/* One matrix product on the calling thread, which must hold a pool slot. */
+#pragma once
+
+#include "arrayd.h"
+
+/* Element (i, j) is at i * row + j * col, and one of the two strides is 1. */
+typedef struct matrix {
+    const void *data;
+    int64_t row, col;
+} matrix;
+
+/* c = a b, or c += a b. Lengths fit in an int, as does the stride of any axis longer than 1. */
+typedef struct product {
+    int64_t m, n, k;
+    matrix a, b;
+    void *c; /* row-major */
+    int64_t c_row;
+    bool accumulate;
+} product;
+
+typedef void multiplier(const product *p);
+
+/* The best for one of the back end's gemm_dtypes and about this shape. It takes any shape. */
+multiplier *multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k);
