@@ -1,0 +1,120 @@
+/* The module's entry: opening the device, and the ops table. */
+#include <limits.h>
+#include <nvrtc.h>
+#include <stdlib.h>
+
+#include "cuda/runtime.h"
+
+#define DISK_CACHE_BYTES ((size_t)128 << 20)
+
+static void cuda_close(backend *b) {
+    cuda_backend *cuda = cuda_enter(b);
+    cache_destroy(&cuda->kernels);
+    cuda_fences_close(cuda);
+    cuda_staging_close(cuda);
+    cuda_memory_close(cuda);
+    free(cuda);
+}
+
+static const backend_ops cuda_ops = {
+    .close = cuda_close,
+    .trim = cuda_trim,
+    .stream_open = cuda_stream_open,
+    .stream_close = cuda_stream_close,
+    .stream_wait = cuda_stream_wait,
+    .alloc = cuda_alloc,
+    .release = cuda_release,
+    .fence_record = cuda_fence_record,
+    .fence_join = cuda_fence_join,
+    .fence_wait = cuda_fence_wait,
+    .fence_passed = cuda_fence_passed,
+    .fence_free = cuda_fence_free,
+    .copy = cuda_copy,
+    .pin = cuda_pin,
+    .unpin = cuda_unpin,
+};
+
+/* CUDA reads these at its first call. */
+static void control_environment(const backend_config *config) {
+    /* These would change results behind a client's back. */
+    unsetenv("NVIDIA_TF32_OVERRIDE");
+    unsetenv("CUBLAS_EMULATE_SINGLE_PRECISION");
+    unsetenv("CUBLAS_EMULATE_DOUBLE_PRECISION");
+
+    /* Defaults that an administrator may override. */
+    char driver_cache[PATH_MAX];
+    snprintf(driver_cache, sizeof driver_cache, "%s/driver", config->cache_dir);
+    setenv("CUDA_CACHE_PATH", driver_cache, false);     /* a service has no home directory */
+    setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", false);   /* number GPUs as nvidia-smi does */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", false); /* fewer streams share a work queue */
+}
+
+static ad_status find_device(int index, struct cudaDeviceProp *properties, ad_error *err) {
+    int count = 0, driver = 0;
+    const cudaError_t error = cudaGetDeviceCount(&count);
+    if (error == cudaErrorInsufficientDriver || error == cudaErrorStubLibrary) {
+        const char *hint = "Install NVIDIA driver 580 or later, or run with --device cpu.";
+        cudaDriverGetVersion(&driver);
+        if (driver == 0 || error == cudaErrorStubLibrary)
+            return fail_hint(err, AD_MISSING_LIBRARY, hint,
+                             "the NVIDIA driver's libcuda.so.1 did not load");
+        return fail_hint(err, AD_MISSING_LIBRARY, hint,
+                         "the NVIDIA driver supports CUDA %d.%d, but %d.0 is needed", driver / 1000,
+                         driver % 1000 / 10, CUDART_VERSION / 1000);
+    }
+    if (error != cudaErrorNoDevice) TRY(cuda_check(error, "starting", err));
+    if (index < 0 || index >= count)
+        return fail_hint(err, AD_INVALID_ARGUMENT, "Check nvidia-smi and CUDA_VISIBLE_DEVICES.",
+                         "there is no GPU %d; the driver shows %d", index, count);
+
+    TRY(cuda_check(cudaGetDeviceProperties(properties, index), "describing the GPU", err));
+    if (properties->major * 10 + properties->minor < 75)
+        return fail(err, AD_UNSUPPORTED, "%s has compute capability %d.%d, but 7.5 is needed",
+                    properties->name, properties->major, properties->minor);
+    if (!properties->memoryPoolsSupported)
+        return fail(err, AD_UNSUPPORTED, "%s has no stream-ordered memory pools", properties->name);
+    return AD_OK;
+}
+
+static void describe_libraries(cuda_backend *cuda) {
+    int runtime = 0, major = 0, minor = 0;
+    cudaRuntimeGetVersion(&runtime);
+    nvrtcVersion(&major, &minor);
+    snprintf(cuda->base.libraries, sizeof cuda->base.libraries, "CUDA %d.%d, NVRTC %d.%d",
+             runtime / 1000, runtime % 1000 / 10, major, minor);
+}
+
+ad_status arrayd_module_open(const backend_config *config, backend **out, ad_error *err) {
+    control_environment(config);
+    const int device = config->device_index;
+    struct cudaDeviceProp properties;
+    TRY(find_device(device, &properties, err));
+    TRY(cuda_check(
+        cudaInitDevice(device, cudaDeviceScheduleBlockingSync, cudaInitDeviceFlagsAreValid),
+        "creating its context", err));
+    TRY(cuda_check(cudaSetDevice(device), "creating its context", err));
+
+    cuda_backend *cuda = malloc(sizeof *cuda);
+    if (!cuda) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a back end");
+    *cuda = (cuda_backend){
+        .base = {.ops = &cuda_ops, .name = "cuda"},
+        .device = device,
+        .architecture = properties.major * 10 + properties.minor,
+        .limits = {properties.multiProcessorCount, properties.sharedMemPerBlockOptin},
+        .workers = config->workers,
+        .fence_lock = PTHREAD_MUTEX_INITIALIZER,
+        .kernels_on_disk = {config->cache_dir, DISK_CACHE_BYTES},
+    };
+    cache_init(&cuda->kernels, &kernel_cache_kind);
+    snprintf(cuda->base.device, sizeof cuda->base.device, "%s", properties.name);
+    describe_libraries(cuda);
+
+    /* Memory comes last, so that capacity leaves out what the others take. */
+    ad_status status = cuda_staging_open(cuda, err);
+    if (status == AD_OK) status = cuda_memory_open(cuda, err);
+    if (status == AD_OK)
+        *out = &cuda->base;
+    else
+        cuda_close(&cuda->base);
+    return status;
+}

@@ -1,0 +1,12 @@
+# Writes ${TABLE}.c from FILES, a list of NAME=PATH. See embed_text() in CMakeLists.txt.
+set(out "#include \"cuda/source_file.h\"\n\nconst source_file ${TABLE}[] = {\n")
+foreach(file ${FILES})
+  string(REGEX MATCH "^([^=]*)=(.*)$" unused "${file}")
+  set(name ${CMAKE_MATCH_1})
+  file(READ "${CMAKE_MATCH_2}" text)
+  string(REPLACE "\\" "\\\\" text "${text}")
+  string(REPLACE "\"" "\\\"" text "${text}")
+  string(REPLACE "\n" "\\n\"\n     \"" text "${text}")
+  string(APPEND out "    {\"${name}\",\n     \"${text}\"},\n")
+endforeach()
+file(WRITE ${TABLE}.c "${out}    {0}};\n")

@@ -1,0 +1,85 @@
+/* The one stream-ordered pool, and pinning. */
+#include "cuda/runtime.h"
+
+/* Kept from clients, for what CUDA allocates itself: streams, kernels and library handles. */
+#define MAX_HEADROOM_BYTES (UINT64_C(2) << 30)
+
+ad_status cuda_memory_open(cuda_backend *cuda, ad_error *err) {
+    const struct cudaMemPoolProps properties = {
+        .allocType = cudaMemAllocationTypePinned,
+        .location = {.type = cudaMemLocationTypeDevice, .id = cuda->device},
+    };
+    const char *doing = "creating the memory pool";
+    TRY(cuda_check(cudaMemPoolCreate(&cuda->memory, &properties), doing, err));
+
+    /* Only cuda_trim() gives memory back, and no client waits on another's stream to reuse some. */
+    uint64_t keep_bytes = UINT64_MAX;
+    int allowed = 0;
+    TRY(cuda_check(
+        cudaMemPoolSetAttribute(cuda->memory, cudaMemPoolAttrReleaseThreshold, &keep_bytes), doing,
+        err));
+    TRY(cuda_check(
+        cudaMemPoolSetAttribute(cuda->memory, cudaMemPoolReuseAllowInternalDependencies, &allowed),
+        doing, err));
+
+    size_t free_bytes, total_bytes;
+    TRY(cuda_check(cudaMemGetInfo(&free_bytes, &total_bytes), doing, err));
+    const size_t eighth = free_bytes / 8;
+    cuda->base.capacity = free_bytes - (eighth < MAX_HEADROOM_BYTES ? eighth : MAX_HEADROOM_BYTES);
+    return AD_OK;
+}
+
+void cuda_memory_close(cuda_backend *cuda) {
+    if (cuda->memory) cudaMemPoolDestroy(cuda->memory);
+}
+
+ad_status cuda_alloc(stream *s, size_t bytes, void **out, ad_error *err) {
+    cuda_backend *cuda = (cuda_backend *)s->backend;
+    cudaStream_t handle = cuda_stream_of(s);
+    atomic_store_explicit(&cuda->allocated_since_trim, true, memory_order_relaxed);
+
+    void *memory;
+    cudaError_t error = cudaMallocFromPoolAsync(&memory, bytes, cuda->memory, handle);
+    if (error == cudaErrorMemoryAllocation) {
+        /* Releases still queued on other streams may make room. Waiting beats failing. */
+        cudaGetLastError();
+        error = cudaDeviceSynchronize();
+        if (error == cudaSuccess) error = cudaMemPoolTrimTo(cuda->memory, 0);
+        if (error == cudaSuccess)
+            error = cudaMallocFromPoolAsync(&memory, bytes, cuda->memory, handle);
+    }
+    if (error == cudaErrorMemoryAllocation) {
+        cudaGetLastError();
+        return fail(err, AD_OUT_OF_MEMORY, "the GPU has no room for %s", bytes_text(bytes).text);
+    }
+    TRY(cuda_check(error, "allocating", err));
+    *out = memory;
+    return AD_OK;
+}
+
+void cuda_release(stream *s, void *memory, size_t bytes) {
+    (void)bytes;
+    cudaFreeAsync(memory, cuda_stream_of(s));
+}
+
+/* The pool is idle if nothing was allocated between two calls. */
+bool cuda_trim(backend *b) {
+    cuda_backend *cuda = cuda_enter(b);
+    if (!atomic_exchange(&cuda->allocated_since_trim, false)) cudaMemPoolTrimTo(cuda->memory, 0);
+    uint64_t reserved = 0, used = 0;
+    cudaMemPoolGetAttribute(cuda->memory, cudaMemPoolAttrReservedMemCurrent, &reserved);
+    cudaMemPoolGetAttribute(cuda->memory, cudaMemPoolAttrUsedMemCurrent, &used);
+    return reserved > used;
+}
+
+bool cuda_pin(backend *b, void *memory, size_t bytes) {
+    cuda_enter(b);
+    if (cudaHostRegister(memory, bytes, cudaHostRegisterDefault) == cudaSuccess) return true;
+    cudaGetLastError();
+    return false;
+}
+
+void cuda_unpin(backend *b, void *memory) {
+    cuda_enter(b);
+    cudaHostUnregister(memory);
+}

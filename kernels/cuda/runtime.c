@@ -1,0 +1,68 @@
+#include "cuda/runtime.h"
+
+cuda_backend *cuda_enter(backend *b) {
+    cuda_backend *cuda = (cuda_backend *)b;
+    cudaSetDevice(cuda->device); /* fails only on a lost device, which the next call reports */
+    return cuda;
+}
+
+const device_limits *device_limits_of(const stream *s) {
+    return &((const cuda_backend *)s->backend)->limits;
+}
+
+/* After one of these every call fails, until the process ends. */
+static bool is_sticky(cudaError_t error) {
+    switch (error) {
+    case cudaErrorAssert:
+    case cudaErrorContained:
+    case cudaErrorContextIsDestroyed:
+    case cudaErrorECCUncorrectable:
+    case cudaErrorExternalDevice:
+    case cudaErrorHardwareStackError:
+    case cudaErrorIllegalAddress:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorInvalidPc:
+    case cudaErrorLaunchFailure:
+    case cudaErrorLaunchTimeout:
+    case cudaErrorMisalignedAddress:
+    case cudaErrorMpsClientTerminated:
+    case cudaErrorNvlinkUncorrectable:
+    case cudaErrorTensorMemoryLeak:
+    case cudaErrorUnknown: return true;
+    default: return false;
+    }
+}
+
+ad_status cuda_check(int cuda_error, const char *doing, ad_error *err) {
+    const cudaError_t error = (cudaError_t)cuda_error;
+    if (error == cudaSuccess) return AD_OK;
+    cudaGetLastError();
+    const char *cause = cudaGetErrorString(error);
+    if (is_sticky(error))
+        return fail(err, AD_DEVICE_FAULT, "the GPU failed while %s: %s", doing, cause);
+    if (error == cudaErrorMemoryAllocation)
+        return fail(err, AD_OUT_OF_MEMORY, "the GPU ran out of memory while %s", doing);
+    return fail(err, AD_INTERNAL_ERROR, "CUDA failed while %s: %s", doing, cause);
+}
+
+ad_status cuda_check_alive(stream *s, ad_error *err) {
+    const cudaError_t error = cudaStreamQuery(cuda_stream_of(s));
+    cudaGetLastError();
+    return is_sticky(error) ? cuda_check(error, "running queued work", err) : AD_OK;
+}
+
+/* Waiting sleeps: with more clients than cores, spinning would starve the ones with work to queue.
+ */
+ad_status cuda_event_create(cudaEvent_t *event, ad_error *err) {
+    return cuda_check(
+        cudaEventCreateWithFlags(event, cudaEventBlockingSync | cudaEventDisableTiming),
+        "creating an event", err);
+}
+
+/* A lost device runs nothing more, so its events count as passed. */
+bool cuda_event_passed(cudaEvent_t event) {
+    const cudaError_t error = cudaEventQuery(event);
+    if (error != cudaSuccess) cudaGetLastError();
+    return error != cudaErrorNotReady;
+}

@@ -1,0 +1,72 @@
+/* The CUDA back end's own state, and the entries of its ops table. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "cuda/cache.h"
+#include "cuda/disk_cache.h"
+#include "cuda/kernel.h"
+
+typedef struct cuda_backend {
+    backend base;
+    int device;
+    int architecture; /* 90 for sm_90 */
+    device_limits limits;
+    pool *workers;
+
+    cudaMemPool_t memory;
+    atomic_bool allocated_since_trim;
+
+    pthread_mutex_t fence_lock;
+    fence *spare_fences;
+
+    cache kernels;
+    disk_cache kernels_on_disk;
+
+    /* Each belongs to the file of its name. */
+    struct staging *staging;
+    struct gemm_state *gemm;
+    struct conv_state *conv;
+} cuda_backend;
+
+/* The current device is per-thread state, and entries are called from any thread, so each begins
+ * with this or with cuda_stream_of(). */
+cuda_backend *cuda_enter(backend *b);
+
+/* For a library's failure: AD_DEVICE_FAULT if a lost device is behind it, else AD_OK. */
+ad_status cuda_check_alive(stream *s, ad_error *err);
+
+ad_status cuda_event_create(cudaEvent_t *event, ad_error *err);
+bool cuda_event_passed(cudaEvent_t event);
+
+/* stream.c */
+ad_status cuda_stream_open(backend *b, const stream_owner *owner, stream **out, ad_error *err);
+void cuda_stream_close(stream *s);
+ad_status cuda_stream_wait(stream *s, ad_error *err);
+ad_status cuda_fence_record(stream *s, fence **out, ad_error *err);
+ad_status cuda_fence_join(stream *s, fence *f, ad_error *err);
+ad_status cuda_fence_wait(backend *b, fence *f, ad_error *err);
+bool cuda_fence_passed(backend *b, fence *f);
+void cuda_fence_free(backend *b, fence *f);
+void cuda_fences_close(cuda_backend *cuda);
+
+/* Each part's close function also takes a back end on which its open function failed or never ran.
+ */
+
+/* memory.c */
+ad_status cuda_memory_open(cuda_backend *cuda, ad_error *err);
+void cuda_memory_close(cuda_backend *cuda);
+ad_status cuda_alloc(stream *s, size_t bytes, void **out, ad_error *err);
+void cuda_release(stream *s, void *memory, size_t bytes);
+bool cuda_trim(backend *b);
+bool cuda_pin(backend *b, void *memory, size_t bytes);
+void cuda_unpin(backend *b, void *memory);
+
+/* staging.c */
+ad_status cuda_staging_open(cuda_backend *cuda, ad_error *err);
+void cuda_staging_close(cuda_backend *cuda);
+ad_status cuda_copy(stream *s, copy_direction direction, void *to, const void *from, size_t bytes,
+                    bool pinned, ad_error *err);
+
+/* kernel.c */
+extern const cache_kind kernel_cache_kind;
