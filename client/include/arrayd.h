@@ -12,6 +12,9 @@
  * Threads    Any thread may use any client or array. Calls on one client take effect in the order
  *            in which they were made. The library starts no thread, raises no signal and prints
  *            nothing.
+ * Fork       A child of fork() can use inherited clients and arrays at once. Its device arrays are
+ *            copy-on-write snapshots; host arrays and read-only ones stay shared. fork() waits for
+ *            calls that are queued, or under way in other threads.
  * Axes       Negative axes and indices count from the end. */
 #ifndef ARRAYD_H
 #define ARRAYD_H
@@ -115,7 +118,11 @@ typedef enum ad_status {
     AD_NO_DAEMON,        /* no daemon answered, or the connection broke during the call */
     AD_DAEMON_RESTARTED, /* the array belongs to a connection that has ended */
     AD_CANCELLED,
-    AD_INTERNAL_ERROR
+    AD_INTERNAL_ERROR,
+    AD_READ_ONLY,
+    AD_NOT_FOUND,     /* no such name or token, or not for this user */
+    AD_STORAGE_ERROR, /* the disk failed or is full, or a stored file is damaged */
+    AD_WRITER_DIED    /* a process died while writing this shared array */
 } ad_status;
 
 /* The kind of fix that a hint describes, for programs that word hints themselves. */
@@ -177,13 +184,15 @@ typedef struct ad_info {
     char libraries[256]; /* names and versions, and any that did not load */
     uint64_t device_bytes_total;
     uint64_t device_bytes_used, host_bytes_used; /* by all clients */
-    uint64_t user_quota;                         /* bytes in each placement; 0 for no quota */
+    uint64_t user_quota;                         /* device bytes; 0 for no quota */
     uint64_t connections;
     /* This connection's counters: */
     uint64_t handles;
     uint64_t launches; /* primitives run: kernels and library calls */
     uint64_t packs;    /* operands copied because a primitive could not take them as they were */
     uint64_t scratch_bytes; /* the most temporary memory that the latest computing op held */
+                            /* What this user holds, over all its connections, names and tokens: */
+    uint64_t user_device_bytes, user_host_bytes, user_disk_bytes, user_handles;
 } ad_info;
 
 AD_API ad_status ad_get_info(ad_client *client, ad_info *info);
@@ -217,6 +226,7 @@ AD_API ad_placement ad_placement_of(const ad_array *x);
 AD_API ad_shape ad_shape_of(const ad_array *x);
 AD_API const int64_t *ad_strides_of(const ad_array *x); /* in elements, signed, one per axis */
 AD_API int64_t ad_size_of(const ad_array *x);           /* number of elements */
+AD_API bool ad_is_read_only(const ad_array *x);
 
 /* ---- Moving data. Buffers hold elements in row-major order, whatever the array's strides. --- */
 
@@ -229,7 +239,8 @@ AD_API ad_status ad_read_range(const ad_array *x, int64_t first, int64_t count, 
 AD_API ad_status ad_write_range(ad_array *x, int64_t first, int64_t count, const void *data);
 
 /* The address of a host array's first element; ad_strides_of() leads to the rest. It is valid
- * until `x` is released. A device array gives AD_PLACEMENT_MISMATCH. */
+ * until `x` is released, and not writable if `x` is read-only. A device array gives
+ * AD_PLACEMENT_MISMATCH. */
 AD_API void *ad_host_data(ad_array *x);
 
 /* A row-major copy of `x` in `placement`. It is a copy even if `x` is there already. */
@@ -406,6 +417,74 @@ AD_API ad_status ad_sort_together(int count, ad_array *const *operands, int num_
  * two. The sort is stable. An inconsistent comparator still gives a permutation of the input. */
 AD_API ad_status ad_sort_by(int count, ad_array *const *operands, const ad_expr *less, int axis,
                             ad_direction direction, ad_array **sorted);
+
+/* ---- Named arrays. A name is 1 to 255 bytes of printable UTF-8 with no colon. It belongs to the
+ * Unix user who published it; ad_open() reaches another user's as "user:name". ---------------- */
+
+typedef enum ad_lifetime {
+    AD_DURABLE,  /* on disk before the call returns */
+    AD_TRANSIENT /* in memory, until it is removed or the daemon stops */
+} ad_lifetime;
+
+/* Makes `name` hold a snapshot of `x`, atomically. Holders of an earlier version keep it. */
+AD_API ad_status ad_publish(const char *name, const ad_array *x, ad_lifetime lifetime);
+
+/* The same for up to 2,048 arrays together. Member names are as other names, but may hold colons.
+ */
+AD_API ad_status ad_publish_group(const char *name, int count, const char *const *members,
+                                  ad_array *const *arrays, ad_lifetime lifetime);
+
+/* A read-only, row-major handle to the one copy in memory, in the placement that was published. It
+ * and its views survive a restart of the daemon, if that version is still stored. */
+AD_API ad_array *ad_open(ad_client *client, const char *name);
+
+/* Opens members of a group, all from one version. On failure every arrays[i] is NULL. */
+AD_API ad_status ad_open_group(ad_client *client, const char *name, int count,
+                               const char *const *members, ad_array **arrays);
+
+/* Whether the name that `x` was opened from still holds that version. */
+AD_API ad_status ad_is_current(const ad_array *x, bool *current);
+
+typedef enum ad_audience { AD_OWNER_ONLY, AD_GROUP, AD_EVERYONE } ad_audience;
+
+/* Replaces who may open and list a name, in this and later versions. `group` is a Unix group id,
+ * for AD_GROUP. Handles that are open already stay open. */
+AD_API ad_status ad_grant(ad_client *client, const char *name, ad_audience audience,
+                          uint32_t group);
+
+/* Handles that are open keep their values. */
+AD_API ad_status ad_remove(ad_client *client, const char *name);
+
+typedef struct ad_entry {
+    char name[256];
+    char member[256]; /* empty for a lone array */
+    uint32_t owner;   /* a Unix user id */
+    ad_audience audience;
+    uint32_t group;
+    uint64_t version;
+    int64_t published; /* seconds since 1970 */
+    ad_lifetime lifetime;
+    bool loaded;      /* in memory now */
+    bool damaged;     /* its file failed a check; if its header did, `name` is the file's name */
+    ad_traits traits; /* unset if the header is damaged */
+} ad_entry;
+
+/* Every array that this user may open, ordered by owner, name and member. free() *entries. */
+AD_API ad_status ad_list(ad_client *client, ad_entry **entries, size_t *count);
+
+/* ---- Tokens, for handing a live array to another process ----------------------------------- */
+
+typedef enum ad_access { AD_ACCESS_READ, AD_ACCESS_WRITE } ad_access;
+
+typedef struct ad_token {
+    char text[40]; /* a secret: whoever has it can attach */
+} ad_token;
+
+/* A token that holds the memory of `x`, even if this process goes, until one ad_attach() uses it or
+ * `seconds` pass (0 for 600; at most 86,400). The receiver sees every write made before this call.
+ * After that, each side calls ad_sync() before it tells the other to go on. */
+AD_API ad_status ad_share(const ad_array *x, ad_access access, int seconds, ad_token *token);
+AD_API ad_array *ad_attach(ad_client *client, const ad_token *token);
 
 #ifdef __cplusplus
 }

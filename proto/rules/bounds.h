@@ -4,6 +4,10 @@
 #include <stdint.h>
 
 #define MAX_FRAME_BYTES (1 << 20)
+#define MAX_INLINE_BYTES (MAX_FRAME_BYTES - 64) /* of data in a frame */
+#define MAX_NAME_BYTES 255
+#define MAX_MEMBERS 2048
+#define MAX_TOKEN_SECONDS 86400
 #define MAX_TERMS 256
 #define MAX_SORT_OPERANDS 16
 #define MAX_CAPTURES 16

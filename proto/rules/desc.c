@@ -27,6 +27,7 @@ void desc_dense(array_desc *out, ad_dtype dtype, ad_placement placement, int ran
                 const int64_t *dim, ad_order order) {
     out->dtype = dtype;
     out->placement = placement;
+    out->read_only = false;
     out->rank = rank;
     out->offset = 0;
     int64_t stride = 1;
@@ -87,6 +88,21 @@ void desc_extent(const array_desc *desc, int64_t *low, int64_t *high) {
     const int64_t size = (int64_t)ad_dtype_size(desc->dtype);
     *low = first * size;
     *high = (last + 1) * size;
+}
+
+bool desc_fits(const array_desc *desc, size_t bytes) {
+    /* Strides and offsets that lead nowhere are bounded too, since later views compute with them.
+     */
+    const int64_t reach = 32 * MAX_ELEMENTS;
+    if (desc->offset < 0 || desc->offset > reach) return false;
+    for (int axis = 0; axis < desc->rank; axis++) {
+        const int64_t longest = reach / (desc->dim[axis] > 1 ? desc->dim[axis] : 1);
+        if (desc->stride[axis] < -longest || desc->stride[axis] > longest) return false;
+    }
+    if (desc_size(desc) == 0) return true;
+    int64_t low, high;
+    desc_extent(desc, &low, &high);
+    return low >= 0 && (uint64_t)high <= bytes;
 }
 
 ad_status axis_resolve(int64_t axis, int rank, int *out, ad_error *err) {

@@ -9,6 +9,7 @@
 typedef struct array_desc {
     ad_dtype dtype;
     ad_placement placement;
+    bool read_only;
     int rank;
     int64_t offset;
     int64_t dim[AD_MAX_RANK];
@@ -34,6 +35,9 @@ bool desc_overlaps_itself(const array_desc *desc);
 
 /* The bytes of its storage that a non-empty array lies within: [*low, *high). */
 void desc_extent(const array_desc *desc, int64_t *low, int64_t *high);
+
+/* Whether a description from outside, with a checked shape, keeps within `bytes` of storage. */
+bool desc_fits(const array_desc *desc, size_t bytes);
 
 /* Turns a possibly negative axis into one in [0, rank). */
 ad_status axis_resolve(int64_t axis, int rank, int *out, ad_error *err);

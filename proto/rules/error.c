@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "rules/text.h"
+
 static const char *const status_names[] = {
     [AD_OK] = "OK",
     [AD_INVALID_ARGUMENT] = "INVALID_ARGUMENT",
@@ -26,18 +28,14 @@ static const char *const status_names[] = {
     [AD_DAEMON_RESTARTED] = "DAEMON_RESTARTED",
     [AD_CANCELLED] = "CANCELLED",
     [AD_INTERNAL_ERROR] = "INTERNAL_ERROR",
+    [AD_READ_ONLY] = "READ_ONLY",
+    [AD_NOT_FOUND] = "NOT_FOUND",
+    [AD_STORAGE_ERROR] = "STORAGE_ERROR",
+    [AD_WRITER_DIED] = "WRITER_DIED",
 };
 
 const char *ad_status_name(ad_status code) {
     return (size_t)code < COUNT_OF(status_names) ? status_names[code] : "UNKNOWN";
-}
-
-/* Messages may quote a path or a name, and end up in logs and terminals. */
-static void keep_to_one_line(char *text) {
-    for (unsigned char *c = (unsigned char *)text; *c; c++) {
-        if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f) c[0] = c[1] = '?'; /* C1 controls */
-        if (*c < ' ' || *c == 0x7f) *c = '?';
-    }
 }
 
 void error_set(ad_error *err, ad_status code, const char *format, ...) {
@@ -46,7 +44,7 @@ void error_set(ad_error *err, ad_status code, const char *format, ...) {
     va_start(args, format);
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
-    keep_to_one_line(message);
+    text_make_printable(message);
     *err =
         (ad_error){.code = code, .operand = -1, .expected.shape.rank = -1, .actual.shape.rank = -1};
     memcpy(err->message, message, strlen(message));
@@ -57,7 +55,7 @@ void error_hint(ad_error *err, ad_fix fix, const char *format, ...) {
     va_start(args, format);
     vsnprintf(err->hint, sizeof err->hint, format, args);
     va_end(args);
-    keep_to_one_line(err->hint);
+    text_make_printable(err->hint);
     err->fix = fix;
 }
 
@@ -74,6 +72,7 @@ void error_compose(ad_error *err) {
     char text[sizeof err->text];
     snprintf(text, sizeof text, "%s%s%s: %s%s%s", ad_status_name(err->code), err->op[0] ? " " : "",
              err->op, err->message, err->hint[0] ? " " : "", err->hint);
+    text_make_printable(text);
     memcpy(err->text, text, strlen(text) + 1);
 }
 

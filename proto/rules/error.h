@@ -19,6 +19,9 @@
 #define fail_hint(err, code, hint, ...) \
     (error_set((err), (code), __VA_ARGS__), error_hint((err), AD_FIX_NONE, "%s", (hint)), (code))
 
+/* For a failed malloc(). */
+#define fail_memory(err) fail((err), AD_OUT_OF_MEMORY, "host memory for bookkeeping ran out.")
+
 __attribute__((format(printf, 3, 4))) void error_set(ad_error *err, ad_status code,
                                                      const char *format, ...);
 __attribute__((format(printf, 3, 4))) void error_hint(ad_error *err, ad_fix fix, const char *format,

@@ -119,12 +119,15 @@ static ad_status compile_term(compiler *c, int index) {
     }
 }
 
+ad_status formula_check_length(int count, ad_error *err) {
+    if (count <= MAX_TERMS) return AD_OK;
+    return fail(err, AD_LIMIT_EXCEEDED, "the comparator is past the limit of %d terms.", MAX_TERMS);
+}
+
 ad_status comparator_compile(const formula *less, int operands, int captures,
                              const ad_dtype *dtypes, expression *out, ad_error *err) {
     if (less->count < 1) return fail(err, AD_INVALID_ARGUMENT, "the comparator has no terms.");
-    if (less->count > MAX_TERMS)
-        return fail(err, AD_LIMIT_EXCEEDED, "the comparator is past the limit of %d terms.",
-                    MAX_TERMS);
+    TRY(formula_check_length(less->count, err));
 
     compiler c = {less->terms, operands, captures, dtypes, out, err};
     expr_init(out);

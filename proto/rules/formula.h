@@ -26,6 +26,8 @@ typedef struct formula {
     const term *terms;
 } formula;
 
+ad_status formula_check_length(int count, ad_error *err);
+
 /* Checks and types a comparator over `operands` sort operands and `captures` captured arrays, whose
  * dtypes stand in that order in `dtypes`. In the finished expression, input i is the left element
  * of operand i, input operands + i is the right, and input 2 * operands + j is capture j. */

@@ -74,7 +74,14 @@ static ad_status check_placements(op_node *node, const op_def *def, ad_error *er
     return AD_PLACEMENT_MISMATCH;
 }
 
-static ad_status check_writable(const array_desc *desc, ad_error *err) {
+ad_status check_writable(const array_desc *desc, ad_error *err) {
+    if (desc->read_only) {
+        error_set(err, AD_READ_ONLY,
+                  "the array is read-only, because it was opened by name or shared that way.");
+        error_blame(err, 0, "target");
+        error_hint(err, AD_FIX_COPY, "Write to a copy of it.");
+        return AD_READ_ONLY;
+    }
     if (!desc_overlaps_itself(desc)) return AD_OK;
     error_set(err, AD_OVERLAPPING_WRITE,
               "the target is a broadcast view, in which one element "
@@ -109,6 +116,7 @@ ad_status op_check(op_node *node, ad_error *err) {
     node->output_count = 0;
     const ad_status status = check_row(node, def, err);
     if (status != AD_OK) error_name_op(err, def->name);
+    if (node->is_view) node->out[0].read_only = node->in[0]->read_only;
     return status;
 }
 

@@ -131,6 +131,9 @@ short_text op_input_name(const op_node *node, int index);
 /* Whether a checked node reads or writes host memory, so that its caller must wait for it. */
 bool op_touches_host(const op_node *node);
 
+/* Refuses a read-only array, and a view that overlaps itself. */
+ad_status check_writable(const array_desc *desc, ad_error *err);
+
 /* Checks a read or a write of `count` elements from element `first`. */
 ad_status range_check(const array_desc *desc, int64_t first, int64_t count, bool writing,
                       ad_error *err);

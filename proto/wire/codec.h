@@ -1,0 +1,51 @@
+/* Between the rules' structs and protobuf's. An encoder fills a struct that holds the message and
+ * all its parts; it points into itself and into the source, so neither may move before packing. A
+ * decoder trusts nothing about lengths, and leaves values for the checks to judge. */
+#pragma once
+
+#include "arrayd.pb-c.h"
+#include "rules/op.h"
+
+typedef struct wire_scalar {
+    Arrayd__Scalar scalar;
+    Arrayd__Complex pair;
+} wire_scalar;
+
+typedef struct wire_op {
+    Arrayd__Op op;
+    union {
+        Arrayd__Form form;
+        Arrayd__Range range;
+        Arrayd__Axis axis;
+        Arrayd__Product product;
+        Arrayd__Ordering ordering;
+    } params;
+    wire_scalar scalars[MAX_TERMS];
+    Arrayd__Term terms[MAX_TERMS];
+    Arrayd__Term *term_list[MAX_TERMS];
+} wire_op;
+
+/* An upper bound on a packed Request that holds an Op. */
+#define MAX_OP_BYTES (MAX_TERMS * 64 + 2048)
+
+/* Encodes the code and the parameters, and leaves the handles to the caller. Fails only if a shape
+ * or a comparator is too long for the node to hold. */
+ad_status op_encode(const op_node *node, wire_op *out, ad_error *err);
+
+/* Decodes the parameters of an op whose code is known. `terms` has room for MAX_TERMS. */
+ad_status params_decode(const Arrayd__Op *op, op_params *params, term *terms, ad_error *err);
+
+void array_encode(const array_desc *desc, Arrayd__Array *out);
+
+/* Checks the dtype, the placement and the shape; strides and offset come out as they went in. */
+ad_status array_decode(const Arrayd__Array *array, array_desc *out, ad_error *err);
+
+typedef struct wire_error {
+    Arrayd__Error error;
+    Arrayd__Traits expected, actual;
+} wire_error;
+
+void error_encode(const ad_error *err, wire_error *out);
+void error_decode(const Arrayd__Error *error, ad_error *out);
+
+ProtobufCBinaryData wire_bytes(const char *text); /* without its NUL */

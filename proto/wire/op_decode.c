@@ -1,0 +1,130 @@
+#include "wire/codec.h"
+
+static ad_scalar scalar_decode(const Arrayd__Scalar *scalar) {
+    switch (scalar ? scalar->value_case : ARRAYD__SCALAR__VALUE__NOT_SET) {
+    case ARRAYD__SCALAR__VALUE_INTEGER: return ad_int(scalar->integer);
+    case ARRAYD__SCALAR__VALUE_NATURAL: return ad_uint(scalar->natural);
+    case ARRAYD__SCALAR__VALUE_REAL: return ad_float(scalar->real);
+    case ARRAYD__SCALAR__VALUE_PAIR: return ad_complex(scalar->pair->real, scalar->pair->imag);
+    default: return (ad_scalar){0}; /* literal_check() refuses it, if the op needs one */
+    }
+}
+
+static ad_status form_decode(const Arrayd__Form *form, form_params *out, ad_error *err) {
+    if (form->n_shape > AD_MAX_RANK) return shape_check((int)form->n_shape, form->shape, err);
+    *out = (form_params){.dtype = (ad_dtype)form->dtype,
+                         .placement = (ad_placement)form->placement,
+                         .order = (ad_order)form->order,
+                         .copy = (ad_copy_policy)form->copy,
+                         .value = scalar_decode(form->value),
+                         .shape.rank = (int)form->n_shape};
+    for (size_t axis = 0; axis < form->n_shape; axis++)
+        out->shape.dim[axis] = form->shape[axis];
+    return AD_OK;
+}
+
+static range_params range_decode(const Arrayd__Range *range) {
+    return (range_params){(ad_dtype)range->dtype, (ad_placement)range->placement,
+                          scalar_decode(range->start), scalar_decode(range->stop),
+                          scalar_decode(range->step)};
+}
+
+static axis_params axis_decode(const Arrayd__Axis *axis) {
+    return (axis_params){axis->axis, axis->has_start_case ? axis->start : AD_NONE,
+                         axis->has_stop_case ? axis->stop : AD_NONE,
+                         axis->has_step_case ? axis->step : AD_NONE};
+}
+
+static ad_status spatial_decode(const int64_t *values, size_t count, int64_t out[3],
+                                ad_error *err) {
+    if (count > 3)
+        return fail(err, AD_INVALID_ARGUMENT, "a list has %zu entries, for at most 3 spatial axes.",
+                    count);
+    for (size_t i = 0; i < count; i++)
+        out[i] = values[i];
+    return AD_OK;
+}
+
+static ad_status product_decode(const Arrayd__Product *product, ad_conv_options *out,
+                                ad_error *err) {
+    *out = (ad_conv_options){.groups = product->groups,
+                             .flip = product->flip,
+                             .precision = (ad_precision)product->precision};
+    TRY(spatial_decode(product->stride, product->n_stride, out->stride, err));
+    TRY(spatial_decode(product->dilation, product->n_dilation, out->dilation, err));
+    TRY(spatial_decode(product->pad_low, product->n_pad_low, out->pad_low, err));
+    return spatial_decode(product->pad_high, product->n_pad_high, out->pad_high, err);
+}
+
+static term term_decode(const Arrayd__Term *in) {
+    term t = {.kind = (term_kind)in->kind_case, .arg_count = (int)in->n_args};
+    for (size_t i = 0; i < in->n_args && i < COUNT_OF(t.arg); i++)
+        t.arg[i] = in->args[i];
+    switch (t.kind) {
+    case TERM_LEFT: t.arg[0] = in->left; break;
+    case TERM_RIGHT: t.arg[0] = in->right; break;
+    case TERM_CAPTURE: t.arg[0] = in->capture; break;
+    case TERM_CONSTANT: t.constant = scalar_decode(in->constant); break;
+    case TERM_CAST: t.dtype = (ad_dtype)in->cast; break;
+    case TERM_CALL: t.function = (ad_function)in->call; break;
+    }
+    return t;
+}
+
+static ad_status ordering_decode(const Arrayd__Ordering *ordering, ordering_params *out,
+                                 term *terms, ad_error *err) {
+    TRY(formula_check_length((int)ordering->n_less, err));
+    for (size_t i = 0; i < ordering->n_less; i++)
+        terms[i] = term_decode(ordering->less[i]);
+    *out = (ordering_params){.axis = ordering->axis,
+                             .direction = (ad_direction)ordering->direction,
+                             .num_keys = ordering->num_keys,
+                             .captures = ordering->captures,
+                             .less = {(int)ordering->n_less, terms},
+                             .k = ordering->k,
+                             .q = ordering->q,
+                             .nans = (ad_nan_policy)ordering->nans,
+                             .side = (ad_side)ordering->side};
+    return AD_OK;
+}
+
+static const Arrayd__Op__ParamsCase family_fields[] = {
+    [FAMILY_NONE] = ARRAYD__OP__PARAMS__NOT_SET,   [FAMILY_FORM] = ARRAYD__OP__PARAMS_FORM,
+    [FAMILY_RANGE] = ARRAYD__OP__PARAMS_RANGE,     [FAMILY_AXIS] = ARRAYD__OP__PARAMS_AXIS,
+    [FAMILY_PRODUCT] = ARRAYD__OP__PARAMS_PRODUCT, [FAMILY_ORDERING] = ARRAYD__OP__PARAMS_ORDERING,
+};
+
+#define OR_EMPTY(member, Type, INIT) (op->params_case ? op->member : &(const Type)INIT)
+
+ad_status params_decode(const Arrayd__Op *op, op_params *params, term *terms, ad_error *err) {
+    const op_family family = op_lookup((op_code)op->code)->family;
+    if (op->params_case && op->params_case != family_fields[family])
+        return fail(err, AD_PROTOCOL_ERROR,
+                    "the request carries the parameters of another kind of op.");
+
+    /* An option that this daemon does not know would be ignored, and the result silently wrong.
+     * Every member of the union starts with its ProtobufCMessage. */
+    if (op->base.n_unknown_fields ||
+        (op->params_case && ((const ProtobufCMessage *)op->form)->n_unknown_fields))
+        return fail_hint(err, AD_UNSUPPORTED, "Upgrade arrayd.",
+                         "the request has a field that this daemon does not know.");
+
+    switch (family) {
+    case FAMILY_FORM:
+        return form_decode(OR_EMPTY(form, Arrayd__Form, ARRAYD__FORM__INIT), &params->form, err);
+    case FAMILY_PRODUCT:
+        return product_decode(OR_EMPTY(product, Arrayd__Product, ARRAYD__PRODUCT__INIT),
+                              &params->product, err);
+    case FAMILY_ORDERING:
+        return ordering_decode(OR_EMPTY(ordering, Arrayd__Ordering, ARRAYD__ORDERING__INIT),
+                               &params->ordering, terms, err);
+    case FAMILY_RANGE:
+        params->range = range_decode(OR_EMPTY(range, Arrayd__Range, ARRAYD__RANGE__INIT));
+        break;
+    case FAMILY_AXIS:
+        params->axis = axis_decode(OR_EMPTY(axis, Arrayd__Axis, ARRAYD__AXIS__INIT));
+        break;
+    case FAMILY_NONE: break;
+    }
+    return AD_OK;
+}

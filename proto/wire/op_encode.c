@@ -1,0 +1,139 @@
+#include "wire/codec.h"
+
+static Arrayd__Scalar *scalar_encode(const ad_scalar *value, wire_scalar *out) {
+    Arrayd__Scalar *scalar = &out->scalar;
+    *scalar = (Arrayd__Scalar)ARRAYD__SCALAR__INIT;
+    switch (value->dtype) {
+    case AD_INT64:
+        scalar->value_case = ARRAYD__SCALAR__VALUE_INTEGER;
+        scalar->integer = value->as.i;
+        return scalar;
+    case AD_UINT64:
+        scalar->value_case = ARRAYD__SCALAR__VALUE_NATURAL;
+        scalar->natural = value->as.u;
+        return scalar;
+    case AD_FLOAT64:
+        scalar->value_case = ARRAYD__SCALAR__VALUE_REAL;
+        scalar->real = value->as.f[0];
+        return scalar;
+    case AD_COMPLEX128:
+        out->pair = (Arrayd__Complex)ARRAYD__COMPLEX__INIT;
+        out->pair.has_real_case = ARRAYD__COMPLEX__HAS_REAL_REAL;
+        out->pair.has_imag_case = ARRAYD__COMPLEX__HAS_IMAG_IMAG;
+        out->pair.real = value->as.f[0];
+        out->pair.imag = value->as.f[1];
+        scalar->value_case = ARRAYD__SCALAR__VALUE_PAIR;
+        scalar->pair = &out->pair;
+        return scalar;
+    default: return NULL;
+    }
+}
+
+static ad_status form_encode(const form_params *params, wire_op *out, ad_error *err) {
+    const int rank = params->shape.rank;
+    if (rank < 0 || rank > AD_MAX_RANK) return shape_check(rank, params->shape.dim, err);
+    Arrayd__Form *form = out->op.form = &out->params.form;
+    out->op.params_case = ARRAYD__OP__PARAMS_FORM;
+    *form = (Arrayd__Form)ARRAYD__FORM__INIT;
+    form->dtype = (Arrayd__Dtype)params->dtype;
+    form->placement = (Arrayd__Placement)params->placement;
+    form->n_shape = (size_t)rank;
+    form->shape = (int64_t *)params->shape.dim;
+    form->order = (Arrayd__Order)params->order;
+    form->copy = (Arrayd__CopyPolicy)params->copy;
+    form->value = scalar_encode(&params->value, &out->scalars[0]);
+    return AD_OK;
+}
+
+static void range_encode(const range_params *params, wire_op *out) {
+    Arrayd__Range *range = out->op.range = &out->params.range;
+    out->op.params_case = ARRAYD__OP__PARAMS_RANGE;
+    *range = (Arrayd__Range)ARRAYD__RANGE__INIT;
+    range->dtype = (Arrayd__Dtype)params->dtype;
+    range->placement = (Arrayd__Placement)params->placement;
+    range->start = scalar_encode(&params->start, &out->scalars[0]);
+    range->stop = scalar_encode(&params->stop, &out->scalars[1]);
+    range->step = scalar_encode(&params->step, &out->scalars[2]);
+}
+
+static void axis_encode(const axis_params *params, wire_op *out) {
+    Arrayd__Axis *axis = out->op.axis = &out->params.axis;
+    out->op.params_case = ARRAYD__OP__PARAMS_AXIS;
+    *axis = (Arrayd__Axis)ARRAYD__AXIS__INIT;
+    axis->axis = params->axis;
+    axis->start = params->start;
+    axis->stop = params->stop;
+    axis->step = params->step;
+    if (params->start != AD_NONE) axis->has_start_case = ARRAYD__AXIS__HAS_START_START;
+    if (params->stop != AD_NONE) axis->has_stop_case = ARRAYD__AXIS__HAS_STOP_STOP;
+    if (params->step != AD_NONE) axis->has_step_case = ARRAYD__AXIS__HAS_STEP_STEP;
+}
+
+/* Trailing zeros are defaults, and need not travel. */
+static size_t given(const int64_t values[3]) {
+    return values[2] ? 3 : values[1] ? 2 : values[0] ? 1 : 0;
+}
+
+static void product_encode(const ad_conv_options *params, wire_op *out) {
+    Arrayd__Product *product = out->op.product = &out->params.product;
+    out->op.params_case = ARRAYD__OP__PARAMS_PRODUCT;
+    *product = (Arrayd__Product)ARRAYD__PRODUCT__INIT;
+    product->n_stride = given(product->stride = (int64_t *)params->stride);
+    product->n_dilation = given(product->dilation = (int64_t *)params->dilation);
+    product->n_pad_low = given(product->pad_low = (int64_t *)params->pad_low);
+    product->n_pad_high = given(product->pad_high = (int64_t *)params->pad_high);
+    product->groups = params->groups;
+    product->flip = params->flip;
+    product->precision = (Arrayd__Precision)params->precision;
+}
+
+static void term_encode(const term *t, Arrayd__Term *out, wire_scalar *scalar) {
+    *out = (Arrayd__Term)ARRAYD__TERM__INIT;
+    out->kind_case = (Arrayd__Term__KindCase)t->kind;
+    out->n_args = (size_t)t->arg_count;
+    out->args = (int32_t *)t->arg;
+    switch (t->kind) {
+    case TERM_LEFT: out->left = t->arg[0]; break;
+    case TERM_RIGHT: out->right = t->arg[0]; break;
+    case TERM_CAPTURE: out->capture = t->arg[0]; break;
+    case TERM_CONSTANT: out->constant = scalar_encode(&t->constant, scalar); break;
+    case TERM_CAST: out->cast = (Arrayd__Dtype)t->dtype; break;
+    case TERM_CALL: out->call = (Arrayd__Function)t->function; break;
+    }
+}
+
+static ad_status ordering_encode(const ordering_params *params, wire_op *out, ad_error *err) {
+    TRY(formula_check_length(params->less.count, err));
+    Arrayd__Ordering *ordering = out->op.ordering = &out->params.ordering;
+    out->op.params_case = ARRAYD__OP__PARAMS_ORDERING;
+    *ordering = (Arrayd__Ordering)ARRAYD__ORDERING__INIT;
+    ordering->axis = params->axis;
+    ordering->direction = (Arrayd__Direction)params->direction;
+    ordering->num_keys = params->num_keys;
+    ordering->captures = params->captures;
+    ordering->k = params->k;
+    ordering->q = params->q;
+    ordering->nans = (Arrayd__NanPolicy)params->nans;
+    ordering->side = (Arrayd__Side)params->side;
+    ordering->n_less = (size_t)params->less.count;
+    ordering->less = out->term_list;
+    for (int i = 0; i < params->less.count; i++) {
+        out->term_list[i] = &out->terms[i];
+        term_encode(&params->less.terms[i], &out->terms[i], &out->scalars[i]);
+    }
+    return AD_OK;
+}
+
+ad_status op_encode(const op_node *node, wire_op *out, ad_error *err) {
+    out->op = (Arrayd__Op)ARRAYD__OP__INIT;
+    out->op.code = (Arrayd__OpCode)node->code;
+    switch (op_lookup(node->code)->family) {
+    case FAMILY_FORM: return form_encode(&node->params.form, out, err);
+    case FAMILY_ORDERING: return ordering_encode(&node->params.ordering, out, err);
+    case FAMILY_RANGE: range_encode(&node->params.range, out); break;
+    case FAMILY_AXIS: axis_encode(&node->params.axis, out); break;
+    case FAMILY_PRODUCT: product_encode(&node->params.product, out); break;
+    case FAMILY_NONE: break;
+    }
+    return AD_OK;
+}
