@@ -103,6 +103,12 @@ static const backend_ops cpu_ops = {
     .map = cpu_map,
     .gemm = cpu_gemm,
     .conv = cpu_conv,
+    .sort_rows = cpu_sort_rows,
+    .select_rows = cpu_select_rows,
+    .bracket_rows = cpu_bracket_rows,
+    .sort_network = cpu_sort_network,
+    .gather_rows = cpu_gather_rows,
+    .search = cpu_search,
 };
 
 /* Physical memory, or the cgroup's limit if that is lower. */

@@ -1,0 +1,30 @@
+#include "cpu/sort_long.h"
+
+static void sort_group(const sorter *s, const void *context, const workspace *w, int64_t first_row,
+                       int64_t rows) {
+    (void)context;
+    const row_set *keys = &s->plan->keys;
+    const span_set spans = {input_row(s, first_row), rows, keys->length, keys->stride};
+    sort_spans(s, w, &spans, s->plan->keep, first_row * s->plan->keep);
+}
+
+static ad_status sort_long_rows(const sorter *s, ad_error *err) {
+    const int64_t length = s->plan->keys.length;
+    long_sorter l;
+    ad_status status = long_sorter_open(&l, s, length, err);
+    for (int64_t row = 0; status == AD_OK && row < s->plan->keys.count; row++)
+        status = sort_long(&l, input_row(s, row), length, row * length, err);
+    long_sorter_close(&l);
+    return status;
+}
+
+/* Rows of at most a span may also keep fewer than all. */
+ad_status cpu_sort_rows(stream *on, const sort_plan *plan, ad_error *err) {
+    sorter s;
+    TRY(sorter_open(&s, on, plan, plan->keys.length, err));
+    const ad_status status = plan->keys.length <= SPAN_LENGTH
+                                 ? sorter_run_groups(&s, sort_group, NULL, err)
+                                 : sort_long_rows(&s, err);
+    sorter_close(&s);
+    return status;
+}
