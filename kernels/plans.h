@@ -3,6 +3,7 @@
  * input unless a plan says so. A plan and its expression last only for the call. */
 #pragma once
 
+#include "common/quantile.h"
 #include "rules/expr.h"
 
 typedef struct map_operand {
@@ -104,8 +105,6 @@ typedef struct bracket_plan {
     void *low, *high;
     int64_t *numbers; /* n */
 } bracket_plan;
-
-#define quantile_rank(q, n) ((long long)((q) * (double)((n)-1)))
 
 /* out[r][i] = source[r][order[r][i]], for any dtype. `order` and `out` are dense, (count, keep),
  * and every position is within the row. */

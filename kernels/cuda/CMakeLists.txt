@@ -40,6 +40,7 @@ endfunction()
 file(GLOB device_files CONFIGURE_DEPENDS device/*)
 list(TRANSFORM device_files REPLACE "^.*/([^/]*)$" "\\1=\\0")
 embed_text(device_sources ${device_files}
+           common/quantile.h=${PROJECT_SOURCE_DIR}/kernels/common/quantile.h
            common/scalar.h=${PROJECT_SOURCE_DIR}/kernels/common/scalar.h)
 
 file(GLOB c_sources CONFIGURE_DEPENDS *.c)

@@ -3,6 +3,7 @@
 #include <nvrtc.h>
 #include <stdlib.h>
 
+#include "cuda/order.h"
 #include "cuda/runtime.h"
 
 #define DISK_CACHE_BYTES ((size_t)128 << 20)
@@ -32,6 +33,12 @@ static const backend_ops cuda_ops = {
     .copy = cuda_copy,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
+    .sort_rows = cuda_sort_rows,
+    .select_rows = cuda_select_rows,
+    .bracket_rows = cuda_bracket_rows,
+    .sort_network = cuda_sort_network,
+    .gather_rows = cuda_gather_rows,
+    .search = cuda_search,
 };
 
 /* CUDA reads these at its first call. */

@@ -15,6 +15,7 @@ static const sim_machine *sim;
 
 #define DEVICE static inline
 #define UNROLL
+#define UNROLL_BY_4
 #define NO_UNROLL
 
 #define KERNEL_RESIDENT(name, threads, blocks, Params) KERNEL(name, threads, Params)

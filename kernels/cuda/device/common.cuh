@@ -10,6 +10,7 @@
 
 #define DEVICE static __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
+#define UNROLL_BY_4 _Pragma("unroll 4")
 #define NO_UNROLL _Pragma("unroll 1")
 
 /* Begins a kernel for blocks of at most `threads`, whose one parameter is `const Params p`. Taking

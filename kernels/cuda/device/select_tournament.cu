@@ -1,0 +1,53 @@
+/* The first few of each short row, in order, with one read of the input.
+ *
+ * Needs:     at most TOURNAMENT_MAX_LENGTH to a row and TOURNAMENT_MAX_KEEP kept; for each warp,
+ *            TOURNAMENT_PITCH keys of shared memory for every 32 elements of a row.
+ * Mapping:   a warp takes a row, as a table of 32 columns, and each lane knows the best left in its
+ *            column. A round picks the best of those, and then all lanes search the winner's column
+ *            for its next. The work does not depend on the data.
+ * Reference: tests/support/sort_reference.h */
+#include "order.cuh"
+
+KERNEL(select_tournament, 32 * TOURNAMENT_WARPS, row_sort) {
+    const i64 row = (i64)blockIdx.x * TOURNAMENT_WARPS + warp_id();
+    if (row >= p.in.count) return;
+    const raw_bits *in = row_of(&p.in, row);
+    const key_bits flip = flip_of(&p.in);
+    const u32 lane = lane_id(), lines = (p.in.length + 31) / 32;
+    DYNAMIC_SHARED(key_bits, tables);
+    key_bits *table = tables + warp_id() * lines * TOURNAMENT_PITCH;
+
+    key_bits best = KEY_MAX;
+    u32 best_position = lane < p.in.length ? lane : NO_POSITION;
+    const piece whole = {0, p.in.length};
+    FOR_PIECE(whole, in[index], {
+        if (!valid) break;
+        const key_bits key = key_of(raw, flip);
+        table[(done / 32 + item) * TOURNAMENT_PITCH + lane] = key;
+        best_position = key < best ? offset : best_position;
+        best = min(best, key);
+    })
+    __syncwarp();
+
+    u32 result = 0; /* lane r keeps the winner of round r */
+    for (u32 round = 0; round < p.out.keep; round++) {
+        const key_bits winning = warp_min(best);
+        const u32 winner = warp_min_u32(best == winning ? best_position : NO_POSITION);
+        if (lane == round) result = winner;
+
+        const u32 column = winner % 32, position = lane * 32 + column;
+        const bool exists = position < p.in.length;
+        const key_bits key = exists ? table[lane * TOURNAMENT_PITCH + column] : KEY_MAX;
+        const bool left = exists & ((key > winning) | ((key == winning) & (position > winner)));
+        const key_bits next = warp_min(left ? key : KEY_MAX);
+        const u32 holders = __ballot_sync(FULL_WARP, left & (key == next));
+        if (lane == column) {
+            best = next;
+            best_position = holders ? (__ffs((i32)holders) - 1) * 32 + column : NO_POSITION;
+        }
+    }
+
+    if (lane >= p.out.keep) return;
+    if (p.out.values) ((raw_bits *)p.out.values)[row * p.out.keep + lane] = in[result];
+    if (p.out.order) store_order(&p.out, row * p.out.keep + lane, result);
+}
