@@ -10,15 +10,17 @@ KERNEL(gather, ORDER_THREADS, gather_params) {
     i64 row = first / p.keep, column = first % p.keep;
 
     ELEMENT element[IN_FLIGHT];
-UNROLL
+    UNROLL
     for (int i = 0; i < IN_FLIGHT; i++) {
         const i64 index = first + i * ORDER_THREADS;
-        if (index < p.total) element[i] = ((const ELEMENT *)p.source)[row * p.stride + p.order[index]];
+        if (index < p.total)
+            element[i] = ((const ELEMENT *)p.source)[row * p.stride + p.order[index]];
         column += columns_per_step;
         row += rows_per_step + (column >= p.keep);
         if (column >= p.keep) column -= p.keep;
     }
-UNROLL
+    UNROLL
     for (int i = 0; i < IN_FLIGHT; i++)
-        if (first + i * ORDER_THREADS < p.total) ((ELEMENT *)p.out)[first + i * ORDER_THREADS] = element[i];
+        if (first + i * ORDER_THREADS < p.total)
+            ((ELEMENT *)p.out)[first + i * ORDER_THREADS] = element[i];
 }

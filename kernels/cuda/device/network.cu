@@ -2,12 +2,12 @@
  *
  * Needs:     from the prelude, less(), ITEM_BITS, TILE_BITS, CONSTANT_SLOTS, and FIELDS(X) and
  *            CAPTURES(X), which give X(number, type) for each.
- * Network:   the first step of each merge is mirrored, so every comparison puts the lesser record in
- *            the lower slot. Slots past the end of a row then never trade, and any length works.
- * Mapping:   a thread takes the ITEMS slots that differ in ITEM_BITS neighbouring bits, runs the
- *            steps on those bits in registers, and puts them back. One thread decides each
- *            comparison and can only exchange two records, so any comparator gives a permutation.
- * Reference: tests/support/sort_reference.h */
+ * Network:   the first step of each merge is mirrored, so every comparison puts the lesser record
+ * in the lower slot. Slots past the end of a row then never trade, and any length works. Mapping:
+ * a thread takes the ITEMS slots that differ in ITEM_BITS neighbouring bits, runs the steps on
+ * those bits in registers, and puts them back. One thread decides each comparison and can only
+ * exchange two records, so any comparator gives a permutation. Reference:
+ * tests/support/sort_reference.h */
 #include "common.cuh"
 #include "order_params.h"
 
@@ -141,10 +141,12 @@ DEVICE void run_steps_in_tile(const comparator *c, steps s, tile *t) {
         if (t->position[first] == NO_POSITION) continue;
         record item[ITEMS];
         UNROLL
-        for (int i = 0; i < ITEMS; i++) item[i] = read_cell(t, first ^ cell_of(item_slot(s, i)));
+        for (int i = 0; i < ITEMS; i++)
+            item[i] = read_cell(t, first ^ cell_of(item_slot(s, i)));
         run_steps(c, s, item);
         UNROLL
-        for (int i = 0; i < ITEMS; i++) write_cell(t, first ^ cell_of(item_slot(s, i)), item[i]);
+        for (int i = 0; i < ITEMS; i++)
+            write_cell(t, first ^ cell_of(item_slot(s, i)), item[i]);
     }
 }
 
@@ -179,14 +181,16 @@ KERNEL(network_tiles, ORDER_THREADS, network_launch) {
     for (u32 slot = threadIdx.x; slot < TILE; slot += blockDim.x) {
         const i64 row = first_row + (slot >> n->span_bits);
         const u32 position = t->position[cell_of(slot)];
-        if (position != NO_POSITION) n->order[row * n->length + start + (slot & (span - 1))] = position;
+        if (position != NO_POSITION)
+            n->order[row * n->length + start + (slot & (span - 1))] = position;
     }
 }
 
 #endif
 #ifdef ENTRY_network_across
 
-/* Runs ITEM_BITS steps that reach across tiles. Only positions are stored, so fields are fetched. */
+/* Runs ITEM_BITS steps that reach across tiles. Only positions are stored, so fields are fetched.
+ */
 KERNEL(network_across, ORDER_THREADS, network_launch) {
     const network_params *n = &p.network;
     const steps s = steps_from(n->level, n->top);

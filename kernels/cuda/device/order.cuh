@@ -1,8 +1,8 @@
 /* Keys and warp-wide steps, shared by the ordering kernels.
  *
  * The prelude defines KEY, a type of scalar.h, with KEY_BITS, KEY_IS_FLOAT and KEY_IS_BOOL.
- * Elements move as raw bits. They compare as keys: sort_key_T(), inverted for a descending order, so
- * that every kernel puts the least key first and breaks ties by position. */
+ * Elements move as raw bits. They compare as keys: sort_key_T(), inverted for a descending order,
+ * so that every kernel puts the least key first and breaks ties by position. */
 #pragma once
 
 #include "common.cuh"
@@ -20,7 +20,6 @@ typedef u32 key_bits;
 
 #define KEY_MAX ((key_bits)(raw_bits)-1)
 #define KEY_SIGN ((key_bits)1 << (KEY_BITS - 1))
-
 
 DEVICE key_bits flip_of(const key_rows *rows) {
     return rows->descending ? KEY_MAX : 0;
@@ -80,7 +79,8 @@ DEVICE u32 warp_min_u32(u32 x) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
     return __reduce_min_sync(FULL_WARP, x);
 #else
-    for (int step = 16; step; step /= 2) x = min(x, __shfl_xor_sync(FULL_WARP, x, step));
+    for (int step = 16; step; step /= 2)
+        x = min(x, __shfl_xor_sync(FULL_WARP, x, step));
     return x;
 #endif
 }
@@ -95,7 +95,8 @@ DEVICE key_bits warp_min(key_bits x) {
 }
 
 DEVICE u32 warp_sum(u32 x) {
-    for (int step = 16; step; step /= 2) x += __shfl_xor_sync(FULL_WARP, x, step);
+    for (int step = 16; step; step /= 2)
+        x += __shfl_xor_sync(FULL_WARP, x, step);
     return x;
 }
 
@@ -123,20 +124,19 @@ DEVICE piece piece_of(u32 number, u32 piece_length, u32 row_length) {
 /* Runs the statements that follow `load` for each element of a piece, 32 neighbours at a time and
  * in order, with `index` in the row and `raw` set to `load`. All lanes take part: beyond the end
  * they repeat the last element, with `valid` false. */
-#define FOR_PIECE(part, load, ...)                                                \
-    for (u32 done = 0; done < (part).length; done += 32 * IN_FLIGHT) {            \
-        raw_bits loaded[IN_FLIGHT];                                               \
-        UNROLL for (int item = 0; item < IN_FLIGHT; item++) {          \
-            const u32 index =                                                     \
-                (part).start + min(done + 32 * item + lane_id(), (part).length - 1); \
-            loaded[item] = (load);                                                \
-        }                                                                         \
-        UNROLL for (int item = 0; item < IN_FLIGHT; item++) {          \
-            const u32 offset = done + 32 * item + lane_id();                      \
-            const bool valid = offset < (part).length;                            \
-            const u32 index = (part).start + min(offset, (part).length - 1);      \
-            const raw_bits raw = loaded[item];                                    \
-            (void)index;                                                          \
-            __VA_ARGS__                                                           \
-        }                                                                         \
+#define FOR_PIECE(part, load, ...)                                                                 \
+    for (u32 done = 0; done < (part).length; done += 32 * IN_FLIGHT) {                             \
+        raw_bits loaded[IN_FLIGHT];                                                                \
+        UNROLL for (int item = 0; item < IN_FLIGHT; item++) {                                      \
+            const u32 index = (part).start + min(done + 32 * item + lane_id(), (part).length - 1); \
+            loaded[item] = (load);                                                                 \
+        }                                                                                          \
+        UNROLL for (int item = 0; item < IN_FLIGHT; item++) {                                      \
+            const u32 offset = done + 32 * item + lane_id();                                       \
+            const bool valid = offset < (part).length;                                             \
+            const u32 index = (part).start + min(offset, (part).length - 1);                       \
+            const raw_bits raw = loaded[item];                                                     \
+            (void)index;                                                                           \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
     }

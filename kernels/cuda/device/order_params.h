@@ -109,9 +109,9 @@ typedef struct bracket_rows_out {
     i64 *numbers;
 } bracket_rows_out;
 
-/* Finds a bracket if one is asked for, and else the first `out.keep` of each row, which it leaves in
- * their input order. With `groups`, only those groups of the row take part: `out.keep` of them, in
- * ascending order. */
+/* Finds a bracket if one is asked for, and else the first `out.keep` of each row, which it leaves
+ * in their input order. With `groups`, only those groups of the row take part: `out.keep` of them,
+ * in ascending order. */
 typedef struct select_params {
     key_rows in;
     const u32 *groups;

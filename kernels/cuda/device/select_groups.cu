@@ -17,18 +17,19 @@ KERNEL(select_groups, ORDER_THREADS, group_params) {
 
     /* Repeating the row's last element does not change the best of its last group. */
     raw_bits raw[GROUPS_PER_WARP][GROUP_LENGTH / 32];
-UNROLL
+    UNROLL
     for (int group = 0; group < GROUPS_PER_WARP; group++)
-UNROLL
-        for (int i = 0; i < GROUP_LENGTH / 32; i++)
-            raw[group][i] = in[min(group * GROUP_LENGTH + 32 * i + lane_id(), last)];
+        UNROLL
+    for (int i = 0; i < GROUP_LENGTH / 32; i++)
+        raw[group][i] = in[min(group * GROUP_LENGTH + 32 * i + lane_id(), last)];
 
     key_bits result = 0;
-UNROLL
+    UNROLL
     for (u32 group = 0; group < GROUPS_PER_WARP; group++) {
         key_bits best = KEY_MAX;
-UNROLL
-        for (int i = 0; i < GROUP_LENGTH / 32; i++) best = min(best, key_of(raw[group][i], flip));
+        UNROLL
+        for (int i = 0; i < GROUP_LENGTH / 32; i++)
+            best = min(best, key_of(raw[group][i], flip));
         best = warp_min(best);
         if (lane_id() == group) result = best;
     }

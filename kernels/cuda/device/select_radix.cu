@@ -42,19 +42,22 @@ DEVICE candidates candidates_of(const select_params *p, i64 row, u32 piece_numbe
     return c;
 }
 
-DEVICE void count_bytes(const candidates *c, key_bits prefix, int shift, bool nans_apart, u32 *bins) {
-    FOR_PIECE(c->part, c->row[position_of(c, index)], {
-        const key_bits key = key_of(raw, c->flip), bin = (key ^ prefix) >> shift;
-        if (valid && bin < NAN_BIN) atomicAdd(&bins[bin + (nans_apart && key == KEY_MAX)], 1U);
-    })
-}
+DEVICE void count_bytes(const candidates *c, key_bits prefix, int shift, bool nans_apart,
+                        u32 *bins){
+    FOR_PIECE(c->part, c->row[position_of(c, index)],
+              {
+                  const key_bits key = key_of(raw, c->flip), bin = (key ^ prefix) >> shift;
+                  if (valid && bin < NAN_BIN)
+                      atomicAdd(&bins[bin + (nans_apart && key == KEY_MAX)], 1U);
+              })}
 
 /* Finds the bin that holds the wanted rank. Each warp does so for itself. */
 DEVICE void narrow(target *t, const u32 *bins, int shift) {
     const u32 *own = bins + 8 * lane_id();
     u32 count[8], sum = 0;
-UNROLL
-    for (int i = 0; i < 8; i++) sum += count[i] = own[i];
+    UNROLL
+    for (int i = 0; i < 8; i++)
+        sum += count[i] = own[i];
     u32 through = sum;
     for (u32 step = 1; step < 32; step *= 2) {
         const u32 earlier = __shfl_up_sync(FULL_WARP, through, step);
@@ -62,7 +65,7 @@ UNROLL
     }
 
     u32 rank = t->rank - (through - sum), bin = 0, in_bin = count[0];
-UNROLL
+    UNROLL
     for (int i = 1; i < 8; i++) {
         if (rank < in_bin) break;
         rank -= in_bin;
@@ -137,7 +140,7 @@ KERNEL(select_radix, SELECT_MAX_THREADS, select_params) {
     const candidates c = candidates_of(&p, row, piece_number);
     target t = {0, p.out.keep - 1, 0};
     u32 numbers = 0;
-NO_UNROLL
+    NO_UNROLL
     for (int pass = 0; pass < PASSES; pass++) {
         const int shift = KEY_BITS - 8 - 8 * pass;
         u32 *bins = histograms + pass * SELECT_BINS;

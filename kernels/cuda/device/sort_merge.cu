@@ -38,7 +38,7 @@ DEVICE void merge_tile(const key_bits *keys, u32 a_count, u32 count, u32 *chosen
     }
     u32 b = a_count + taken - a;
     key_bits a_key = keys[min(a, count - 1)], b_key = keys[min(b, count - 1)];
-UNROLL
+    UNROLL
     for (int i = 0; i < MERGE_ITEMS; i++) {
         const bool from_a = b >= count || (a < a_count && a_key <= b_key);
         const u32 source = from_a ? a++ : b++;
@@ -74,19 +74,20 @@ KERNEL(sort_merge, ORDER_THREADS, merge_params) {
     const u32 a_offset = splits[0], b_offset = a_length + taken - splits[1];
 
     raw_bits raw[MERGE_ITEMS];
-UNROLL
+    UNROLL
     for (int i = 0; i < MERGE_ITEMS; i++) {
         const u32 index = min(threadIdx.x + i * ORDER_THREADS, count - 1);
         raw[i] = values[index + (index < a_count ? a_offset : b_offset)];
     }
-UNROLL
-    for (int i = 0; i < MERGE_ITEMS; i++) keys[threadIdx.x + i * ORDER_THREADS] = key_of(raw[i], flip);
+    UNROLL
+    for (int i = 0; i < MERGE_ITEMS; i++)
+        keys[threadIdx.x + i * ORDER_THREADS] = key_of(raw[i], flip);
     __syncthreads();
     merge_tile(keys, a_count, count, chosen);
     __syncthreads();
 
     u32 label[MERGE_ITEMS];
-UNROLL
+    UNROLL
     for (int i = 0; i < MERGE_ITEMS; i++) {
         const u32 index = chosen[cell_of(min(threadIdx.x + i * ORDER_THREADS, count - 1))];
         const u32 source = index + (index < a_count ? a_offset : b_offset);
@@ -94,7 +95,7 @@ UNROLL
         label[i] = p.sort.labels ? p.sort.labels[origin + source] : 0;
     }
     const i64 first = row * p.sort.out.keep + start + threadIdx.x;
-UNROLL
+    UNROLL
     for (int i = 0; i < MERGE_ITEMS; i++) {
         if (threadIdx.x + i * ORDER_THREADS >= count) break;
         if (p.sort.out.values) ((raw_bits *)p.sort.out.values)[first + i * ORDER_THREADS] = raw[i];

@@ -29,7 +29,8 @@ DEVICE tie_tally warp_tally(tie_tally t) {
 
 DEVICE tie_tally sum_tallies(const tie_tally *tallies, u32 count) {
     tie_tally sum = {0, 0, 0, 0};
-    for (u32 i = lane_id(); i < count; i += 32) add_tally(&sum, tallies[i]);
+    for (u32 i = lane_id(); i < count; i += 32)
+        add_tally(&sum, tallies[i]);
     return warp_tally(sum);
 }
 
@@ -88,12 +89,13 @@ DEVICE void write_result(const radix_params *p, piece part) {
     if (!out->order) return;
     for (u32 done = lane_id(); done < part.length; done += 32 * IN_FLIGHT) {
         u32 position[IN_FLIGHT];
-UNROLL
+        UNROLL
         for (int i = 0; i < IN_FLIGHT; i++)
             position[i] = p->positions[part.start + min(done + 32 * i, part.length - 1)];
-UNROLL
+        UNROLL
         for (int i = 0; i < IN_FLIGHT; i++)
-            if (done + 32 * i < part.length) store_order(out, part.start + done + 32 * i, position[i]);
+            if (done + 32 * i < part.length)
+                store_order(out, part.start + done + 32 * i, position[i]);
     }
 }
 

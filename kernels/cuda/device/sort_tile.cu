@@ -2,8 +2,8 @@
  *
  * Needs:     ITEMS slots to a thread, from the prelude; a key and a word of shared memory for
  *            PITCH slots a thread.
- * Mapping:   a row fills the first slots of a team, and the greatest key pads the rest. Keys stay in
- *            shared memory while 32-bit words that stand for them are sorted in registers:
+ * Mapping:   a row fills the first slots of a team, and the greatest key pads the rest. Keys stay
+ * in shared memory while 32-bit words that stand for them are sorted in registers:
  *            - the keys themselves, if that settles every bit of the answer;
  *            - else a short digest of each key above its slot number, after which a few exchanges
  *              between neighbours order the keys whose digests tie;
@@ -44,13 +44,13 @@ DEVICE bool load_keys(const tile *t, const tile_params *p, bool values_only, key
     const i32 gap = (i32)(p->sort.in.stride - t->length);
     raw_bits raw[ITEMS];
     key_bits key[ITEMS];
-UNROLL
+    UNROLL
     for (int i = 0; i < ITEMS; i++) {
         const u32 index = min(first + 32 * i, last);
         const u32 row = index * p->length_reciprocal >> RECIPROCAL_BITS;
         raw[i] = t->source[(i32)index + (i32)row * gap];
     }
-UNROLL
+    UNROLL
     for (int i = 0; i < ITEMS; i++) {
         const u32 index = first + 32 * i, row = index * p->length_reciprocal >> RECIPROCAL_BITS;
         key[i] = key_of(raw[i], t->flip);
@@ -59,18 +59,20 @@ UNROLL
 
     const u32 column = threadIdx.x % t->team * ITEMS;
     const u32 filled = threadIdx.x / t->team < t->rows ? t->length - min(column, t->length) : 0;
-    for (u32 i = filled; i < ITEMS; i++) t->keys[threadIdx.x * PITCH + i] = KEY_MAX;
+    for (u32 i = filled; i < ITEMS; i++)
+        t->keys[threadIdx.x * PITCH + i] = KEY_MAX;
 
     bool lossy = false;
     if (values_only) {
-UNROLL
-        for (int i = 0; i < ITEMS; i++) lossy |= value_of(key[i], t->flip) != raw[i];
+        UNROLL
+        for (int i = 0; i < ITEMS; i++)
+            lossy |= value_of(key[i], t->flip) != raw[i];
     }
     lossy = __syncthreads_or(lossy);
     if (KEY_BITS <= 16 || (values_only && !lossy)) return lossy;
 
     key_bits floor = KEY_MAX, ceiling = 0;
-UNROLL
+    UNROLL
     for (int i = 0; i < ITEMS; i++) {
         floor = min(floor, distance_of(key[i]) - 1);
         ceiling = max(ceiling, distance_of(key[i]));
@@ -89,24 +91,26 @@ UNROLL
 }
 
 /* A digest never falls as its key rises. It spends its bits on the distances that occur, which for
- * floats leaves out the exponents that do not. Returns whether unequal keys have unequal digests. */
+ * floats leaves out the exponents that do not. Returns whether unequal keys have unequal digests.
+ */
 DEVICE bool make_digests(const tile *t, key_range range, u32 word[ITEMS]) {
     const int spread_bits = 64 - __clzll((i64)(range.ceiling - range.floor));
     const int shift = KEY_BITS <= 16 ? 0 : max(spread_bits - (31 - (int)t->slot_bits), 0);
     const u32 middle = 1U << (31 - t->slot_bits);
-UNROLL
+    UNROLL
     for (int i = 0; i < ITEMS; i++) {
         const key_bits key = t->keys[threadIdx.x * PITCH + i];
         const key_bits distance = min(max(distance_of(key), range.floor), range.ceiling);
         const u32 scaled = (u32)((distance - range.floor) >> shift);
-        const u32 digest = KEY_BITS <= 16 ? (u32)key : scaled ^ (key & KEY_SIGN ? middle : middle - 1);
+        const u32 digest =
+            KEY_BITS <= 16 ? (u32)key : scaled ^ (key & KEY_SIGN ? middle : middle - 1);
         word[i] = (digest << t->slot_bits) + threadIdx.x * ITEMS + i;
     }
     return shift == 0;
 }
 
 DEVICE void settle_pairs(key_bits key[ITEMS], u32 slot[ITEMS], int first) {
-UNROLL
+    UNROLL
     for (int i = first; i + 1 < ITEMS; i += 2) {
         const key_bits key_a = key[i], key_b = key[i + 1];
         const u32 slot_a = slot[i], slot_b = slot[i + 1];
@@ -123,11 +127,12 @@ DEVICE bool settle(const tile *t, u32 slot[ITEMS]) {
     const u32 rank = threadIdx.x % t->team;
     u32 *ends = &t->words[threadIdx.x * PITCH];
     key_bits key[ITEMS];
-UNROLL
-    for (int i = 0; i < ITEMS; i++) key[i] = t->keys[cell_of(slot[i])];
+    UNROLL
+    for (int i = 0; i < ITEMS; i++)
+        key[i] = t->keys[cell_of(slot[i])];
     __syncthreads();
 
-NO_UNROLL
+    NO_UNROLL
     for (int round = 0;; round++) {
         ends[0] = slot[0];
         ends[1] = slot[ITEMS - 1];
@@ -137,8 +142,9 @@ NO_UNROLL
         const key_bits left_key = t->keys[cell_of(left)], right_key = t->keys[cell_of(right)];
 
         bool disorder = key[0] < left_key;
-UNROLL
-        for (int i = 0; i + 1 < ITEMS; i++) disorder |= key[i + 1] < key[i];
+        UNROLL
+        for (int i = 0; i + 1 < ITEMS; i++)
+            disorder |= key[i + 1] < key[i];
         if (!__syncthreads_or(disorder)) return true;
         if (round == SETTLE_ROUNDS) return false;
 
@@ -157,26 +163,28 @@ UNROLL
 
 DEVICE void publish(const tile *t, const u32 word[ITEMS]) {
     __syncthreads();
-UNROLL
-    for (int i = 0; i < ITEMS; i++) t->words[threadIdx.x * PITCH + i] = word[i];
+    UNROLL
+    for (int i = 0; i < ITEMS; i++)
+        t->words[threadIdx.x * PITCH + i] = word[i];
     __syncthreads();
 }
 
 /* Each pass sorts a digit above the rank from the pass before, which makes it stable. */
 DEVICE void sort_by_digits(const tile *t, u32 slot[ITEMS]) {
-UNROLL
-    for (int i = 0; i < ITEMS; i++) slot[i] = threadIdx.x * ITEMS + i;
-NO_UNROLL
+    UNROLL
+    for (int i = 0; i < ITEMS; i++)
+        slot[i] = threadIdx.x * ITEMS + i;
+    NO_UNROLL
     for (u32 shift = 0; shift < KEY_BITS; shift += 32 - t->slot_bits) {
         u32 word[ITEMS];
-UNROLL
+        UNROLL
         for (int i = 0; i < ITEMS; i++) {
             const u32 digit = (u32)(t->keys[cell_of(slot[i])] >> shift);
             word[i] = (digit << t->slot_bits) + threadIdx.x * ITEMS + i;
         }
         sort_words(word, t->team, t->words);
         publish(t, slot);
-UNROLL
+        UNROLL
         for (int i = 0; i < ITEMS; i++)
             slot[i] = t->words[cell_of(word[i] & ((1U << t->slot_bits) - 1))];
     }
@@ -191,7 +199,7 @@ DEVICE void store_rows(const tile *t, const tile_params *p, bool by_slot) {
 
     if (out->values) {
         raw_bits *values = (raw_bits *)out->values + first;
-UNROLL_BY_4
+        UNROLL_BY_4
         for (u32 index = threadIdx.x; index < total; index += blockDim.x) {
             const u32 row = index * p->keep_reciprocal >> RECIPROCAL_BITS;
             const u32 word = t->words[cell_of(index + row * (t->span - kept))];
@@ -206,13 +214,14 @@ UNROLL_BY_4
         }
     }
     if (out->order) {
-UNROLL_BY_4
+        UNROLL_BY_4
         for (u32 index = threadIdx.x; index < total; index += blockDim.x) {
             const u32 row = index * p->keep_reciprocal >> RECIPROCAL_BITS;
             const u32 column = t->words[cell_of(index + row * (t->span - kept))] - row * t->span;
             const u32 *labels = p->sort.labels;
             store_order(out, first + index,
-                        labels ? labels[first_label + (row * t->length + column)] : t->start + column);
+                        labels ? labels[first_label + (row * t->length + column)]
+                               : t->start + column);
         }
     }
 }
@@ -241,13 +250,15 @@ KERNEL(sort_tile, TILE_MAX_THREADS, tile_params) {
     if (by_slot) {
         exact = make_digests(&t, range, word);
     } else {
-UNROLL
-        for (int i = 0; i < ITEMS; i++) word[i] = (u32)t.keys[threadIdx.x * PITCH + i];
+        UNROLL
+        for (int i = 0; i < ITEMS; i++)
+            word[i] = (u32)t.keys[threadIdx.x * PITCH + i];
     }
     sort_words(word, t.team, t.words);
     if (by_slot) {
-UNROLL
-        for (int i = 0; i < ITEMS; i++) word[i] &= (1U << t.slot_bits) - 1;
+        UNROLL
+        for (int i = 0; i < ITEMS; i++)
+            word[i] &= (1U << t.slot_bits) - 1;
         if (!exact && !settle(&t, word)) sort_by_digits(&t, word);
     }
     publish(&t, word);
