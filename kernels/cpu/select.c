@@ -5,11 +5,13 @@
 #include "cpu/sort_long.h"
 
 /* Rows up to this length are sorted whole, which costs less than finding a pivot. */
-#define SORT_LENGTH 64
+#define SORT_LENGTH 48
 
-/* A pivot with exactly `wanted` keys at or below it, or else the lowest with more. */
-static uint64_t span_pivot(const word_ops *ops, const void *keys, int64_t count, int64_t wanted) {
-    key_range range = ops->range(keys, count);
+#define GROUP_MULTIPLE 16 /* whole vectors of either word */
+
+/* A pivot has exactly `wanted` keys at or below it, or else is the lowest key with more. */
+static uint64_t bisect(const word_ops *ops, const void *keys, int64_t count, int64_t wanted,
+                       key_range range) {
     while (range.low < range.high) {
         const uint64_t middle = range.low + (range.high - range.low) / 2;
         const int64_t found = ops->count_at_most(keys, count, middle);
@@ -20,17 +22,53 @@ static uint64_t span_pivot(const word_ops *ops, const void *keys, int64_t count,
     return range.low;
 }
 
+/* A range from the lowest key up that holds a pivot, or all keys if there are too few. When few are
+ * wanted, a pivot among the lowest of twice as many groups comes close. */
+static key_range pivot_range(const word_ops *ops, const void *keys, int64_t count, int64_t wanted,
+                             void *spare) {
+    const int64_t groups = divide_up(2 * wanted, GROUP_MULTIPLE) * GROUP_MULTIPLE;
+    if (4 * groups > count) return ops->range(keys, count);
+    ops->fold_lowest(keys, count, groups, spare);
+    const key_range range = ops->range(spare, groups);
+    return (key_range){range.low, bisect(ops, spare, groups, wanted, range)};
+}
+
+static uint64_t span_pivot(const word_ops *ops, const void *keys, int64_t count, int64_t wanted,
+                           void *spare) {
+    return bisect(ops, keys, count, wanted, pivot_range(ops, keys, count, wanted, spare));
+}
+
+typedef struct shared_bounds {
+    int64_t wanted;
+    _Atomic uint64_t low, high;
+} shared_bounds;
+
+static void bound_pivot(const sorter *s, void *context, const chunk *c) {
+    shared_bounds *all = context;
+    const key_range own =
+        pivot_range(s->codec->words, c->w->keys, c->count, all->wanted, c->w->spare);
+    atomic_lower(&all->low, own.low);
+    if (c->count >= all->wanted) atomic_lower(&all->high, own.high);
+}
+
 static ad_status long_pivot(const long_sorter *l, span row, int64_t wanted, uint64_t *pivot,
                             ad_error *err) {
-    key_range range = {0, l->sorter->codec->highest};
+    const sorter *s = l->sorter;
+    key_range range = {0, s->codec->highest};
+    if (wanted <= SPAN_LENGTH / 16) {
+        shared_bounds bounds = {wanted, UINT64_MAX, UINT64_MAX};
+        TRY(for_each_chunk(s, row, s->plan->keys.length, bound_pivot, &bounds, err));
+        range = (key_range){bounds.low, bounds.high};
+    }
     while (range.low < range.high) {
         const key_cells cells = cells_of(range, CELL_BITS);
-        TRY(count_cells(l, row, l->sorter->plan->keys.length, &cells, 1, err));
+        TRY(count_cells(l, row, s->plan->keys.length, &cells, 1, err));
         int64_t cell = 0;
         for (; cell + 1 < cell_count(&cells) && l->counts[cell] < wanted; cell++)
             wanted -= l->counts[cell];
         range.low += (uint64_t)cell << cells.shift;
-        range.high = range.low + ((UINT64_C(1) << cells.shift) - 1);
+        if (cell + 1 < cell_count(&cells))
+            range.high = range.low + (UINT64_C(1) << cells.shift) - 1;
         if (l->counts[cell] == wanted) break;
     }
     *pivot = range.high;
@@ -70,7 +108,7 @@ static void select_group(const sorter *s, const void *context, const workspace *
     for (int64_t row = 0; row < rows; row++) {
         const span from = input_row(s, first_row + row);
         s->codec->encode(from.values, length, s->flip, w->keys);
-        const uint64_t pivot = span_pivot(s->codec->words, w->keys, length, keep);
+        const uint64_t pivot = span_pivot(s->codec->words, w->keys, length, keep, w->spare);
         take_lowest(s, w, from, 0, length, pivot, keep, span_from(s, w->staged, row * keep));
     }
     sort_spans(s, w, &(span_set){w->staged, rows, keep, keep}, keep, first_row * keep);
@@ -193,9 +231,10 @@ static void bracket_group(const sorter *s, const void *context, const workspace 
         const int64_t numbers = count_numbers(s->codec, keys, length);
         const int64_t wanted = wanted_for(plan, numbers);
         const key_split split =
-            length <= SORT_LENGTH ? (key_split){wanted, word_at(ops, keys, wanted - 1),
-                                                word_at(ops, keys, min64(wanted, length - 1))}
-                                  : ops->split(keys, length, span_pivot(ops, keys, length, wanted));
+            length <= SORT_LENGTH
+                ? (key_split){wanted, word_at(ops, keys, wanted - 1),
+                              word_at(ops, keys, min64(wanted, length - 1))}
+                : ops->split(keys, length, span_pivot(ops, keys, length, wanted, w->spare));
         write_bracket(s, plan, first_row + row, numbers, split);
     }
 }

@@ -7,8 +7,9 @@
 
 #include "cpu/gather.h"
 
-#define BUCKET_LENGTH 24576 /* aimed for: small enough for L2, long enough for two 11-bit passes \
-                             */
+#define BUCKET_LENGTH                                                          \
+    24576 /* aimed for: small enough for L2, long enough for two 11-bit passes \
+           */
 #define MAX_BUCKETS 4095
 #define SAMPLE_RUN 256
 

@@ -5,8 +5,8 @@
 #include "cpu/gather.h"
 
 /* Up to these lengths a network across rows beats a radix sort of each, for 32 and 64-bit words. */
-#define NETWORK_LENGTH_32 2048
-#define NETWORK_LENGTH_64 1024
+#define NETWORK_LENGTH_32 1024
+#define NETWORK_LENGTH_64 512
 #define NETWORK_MIN_ROWS 32 /* fewer would not repay building it */
 
 #define GROUP_ELEMENTS 2048
@@ -14,31 +14,14 @@
 #define WORKSPACE_BUFFERS 5
 #define POSITION_MASK ((uint64_t)SPAN_LENGTH - 1)
 
-/* ---- Batcher's odd-even merge sort, depth first, so that its early work stays in L1 --------- */
-
-static void add_exchange(sorting_network *network, int64_t length, int64_t low, int64_t high) {
-    if (high < length)
-        network->exchanges[network->size++] = (struct exchange){(uint16_t)low, (uint16_t)high};
-}
-
-static void add_merge(sorting_network *network, int64_t length, int64_t first, int64_t size,
-                      int64_t step) {
-    if (2 * step >= size) {
-        add_exchange(network, length, first, first + step);
-        return;
-    }
-    add_merge(network, length, first, size, 2 * step);
-    add_merge(network, length, first + step, size, 2 * step);
-    for (int64_t i = first + step; i + step < first + size; i += 2 * step)
-        add_exchange(network, length, i, i + step);
-}
-
-/* `size` is a power of two. Slots from `length` on act as if they held the highest word. */
-static void add_sort(sorting_network *network, int64_t length, int64_t first, int64_t size) {
-    if (size == 1 || first >= length) return;
-    add_sort(network, length, first, size / 2);
-    add_sort(network, length, first + size / 2, size / 2);
-    if (first + size / 2 < length) add_merge(network, length, first, size, 1);
+/* Batcher's odd-even merge sort. Slots from `length` on act as if they held the highest word. */
+static void build_network(sorting_network *network, int64_t length) {
+    for (int64_t run = 1; run < length; run *= 2)
+        for (int64_t step = run; step > 0; step /= 2)
+            for (int64_t low = 0; low + step < length; low++)
+                if (((low & step) == 0) == (step == run) && (low ^ (low + step)) < 2 * run)
+                    network->exchanges[network->size++] =
+                        (struct exchange){(uint16_t)low, (uint16_t)(low + step)};
 }
 
 /* ---- The sorter ----------------------------------------------------------------------------- */
@@ -81,7 +64,7 @@ ad_status sorter_open(sorter *s, stream *on, const sort_plan *plan, int64_t sort
     if (by_network) {
         s->network_length = sorted_length;
         s->network.exchanges = (struct exchange *)(s->memory + workspaces);
-        add_sort(&s->network, sorted_length, 0, INT64_C(1) << depth);
+        build_network(&s->network, sorted_length);
     }
     return AD_OK;
 }

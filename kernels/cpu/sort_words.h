@@ -39,6 +39,9 @@ typedef struct word_ops {
     int64_t (*count_at_most)(const void *words, int64_t count, uint64_t pivot);
     key_split (*split)(const void *words, int64_t count, uint64_t pivot);
 
+    /* out[g] is the lowest of words g, g + groups, ... `groups` is at most `count`. */
+    void (*fold_lowest)(const void *words, int64_t count, int64_t groups, void *out);
+
     /* Lists the positions of the words that are at most `pivot`. `positions` has room for all. */
     int64_t (*find_at_most)(const void *words, int64_t count, uint64_t pivot, uint32_t *positions);
 

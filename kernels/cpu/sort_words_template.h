@@ -34,6 +34,16 @@ VECTORISED static key_split NAME(split)(const void *words, int64_t count, uint64
     return (key_split){(int64_t)at_most, below, above};
 }
 
+VECTORISED static void NAME(fold_lowest)(const void *words, int64_t count, int64_t groups,
+                                         void *out) {
+    const word *restrict w = words;
+    word *restrict lowest = out;
+    memcpy(lowest, w, (size_t)groups * sizeof(word));
+    for (int64_t first = groups; first < count; first += groups)
+        for (int64_t g = 0; g < min64(groups, count - first); g++)
+            lowest[g] = w[first + g] < lowest[g] ? w[first + g] : lowest[g];
+}
+
 VECTORISED static int64_t NAME(find_at_most)(const void *words, int64_t count, uint64_t pivot,
                                              uint32_t *positions) {
     const word *w = words;
@@ -205,6 +215,7 @@ const word_ops NAME(words) = {.bytes = sizeof(word),
                               .range = NAME(range),
                               .count_at_most = NAME(count_at_most),
                               .split = NAME(split),
+                              .fold_lowest = NAME(fold_lowest),
                               .find_at_most = NAME(find_at_most),
                               .count_cells = NAME(count_cells),
                               .find_cells = NAME(find_cells),
