@@ -97,6 +97,10 @@ class ArraydError(Exception):
     pass
 
 
+class PeerError(Exception):
+    pass
+
+
 class WrongAnswerError(Exception):
     pass
 
@@ -273,6 +277,10 @@ def best_seconds(work: Callable[[], object], budget=0.3, min_runs=3) -> float:
     return best
 
 
+def shape_text(shape):
+    return "x".join(map(str, shape))
+
+
 def seconds_text(seconds):
     scale, unit = (1e6, "us") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
     return f"{seconds * scale:.3g} {unit}"
@@ -284,11 +292,22 @@ class Table:
     # OpenBLAS's threads spin for a while after a call, which would slow whoever is timed next.
     SETTLE_SECONDS = 0.15
 
-    def __init__(self):
-        self.counts = {"met": 0, "MISSED": 0, "skipped": 0}
+    def __init__(self, match=""):
+        self.match = match
+        self.counts = {"met": 0, "MISSED": 0, "skipped": 0, "FAILED": 0}
+
+    def attempt(self, name, measure):
+        """Calls measure(name) if the name matches. If that fails, says so and carries on."""
+        if self.match not in name:
+            return
+        try:
+            measure(name)
+        except (ArraydError, PeerError, WrongAnswerError, subprocess.CalledProcessError) as error:
+            self.counts["FAILED"] += 1
+            self._print(name, "", "", "", "", f"FAILED: {error}")
 
     def _print(self, *cells):
-        print("{:<54} {:>9}  {:<22} {:>7} {:>9}  {}".format(*cells).rstrip(), flush=True)
+        print("{:<58} {:>9}  {:<22} {:>7} {:>9}  {}".format(*cells).rstrip(), flush=True)
 
     def _verdict(self, met):
         verdict = "met" if met else "MISSED"
