@@ -1,0 +1,15 @@
+# What tests/bench/run needs besides the product.
+
+# NVIDIA's libraries, called directly.
+if(TARGET cuda_cub)
+  find_package(CUDAToolkit QUIET)
+  find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR}
+                                                             ${CUDNN_INCLUDE_DIR}/../lib)
+  if(CUDNN_LIBRARY)
+    enable_language(CUDA)
+    add_library(bench_direct MODULE direct.c direct_cub.cu)
+    set_target_properties(bench_direct PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+    target_include_directories(bench_direct SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+    target_link_libraries(bench_direct PRIVATE CUDA::cudart CUDA::cublasLt ${CUDNN_LIBRARY} m)
+  endif()
+endif()
