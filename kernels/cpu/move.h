@@ -15,7 +15,7 @@ typedef struct matrix_move {
 
 void move_matrix(size_t size, const matrix_move *move);
 
-/* The same for any rank from 1 up. The target's strides decrease. */
+/* The same for any rank from 1 up. The last axis should be the target's densest. */
 void move_box(size_t size, int rank, const int64_t *dim, void *to, const int64_t *to_stride,
               const void *from, const int64_t *from_stride);
 

@@ -257,7 +257,7 @@ TEST_EACH(conv_is_exact_for_any_geometry, 3) {
         const int64_t groups = rng_range(&r, 1, 3), depth = PICK(&r, depths);
         conv_plan p = trivial_conv(groups * depth, groups * PICK(&r, widths));
         p.groups = groups;
-        p.batch = rng_range(&r, 1, 2);
+        p.batch = rng_range(&r, 0, 5) ? rng_range(&r, 1, 3) : 71;
         const bool same = rng_range(&r, 0, 2) == 0;
         for (int axis = 2 - _i; axis < 3; axis++) {
             p.in[axis] = PICK(&r, lengths);
@@ -276,10 +276,11 @@ TEST_EACH(conv_is_exact_for_any_geometry, 3) {
     cpu_fixture_close(&f);
 }
 
-TEST(conv_adds_up_the_rounds_of_a_deep_kernel) {
+TEST_EACH(conv_adds_up_the_rounds_of_a_deep_kernel, 2) {
     const cpu_fixture f = cpu_fixture_open(3, NULL);
     conv_plan p = trivial_conv(101, 200);
-    p.in[2] = 1100, p.kernel[2] = 67;
+    p.batch = _i ? 41 : 1;
+    p.in[2] = _i ? 90 : 1100, p.kernel[2] = 67;
     set_output_shape(&p);
     check_conv(&f, &(rng){1}, p, 997);
     cpu_fixture_close(&f);
