@@ -1,7 +1,7 @@
 /* map: the index space is cut into boxes that are compact in the output and in the inputs alike.
  * A copy moves each box directly. Any other expression gathers the inputs that are not contiguous
  * within the box, evaluates them, and scatters the result. */
-#include <stdlib.h>
+#include <assert.h>
 
 #include "common/constant.h"
 #include "cpu/cpu.h"
@@ -83,6 +83,7 @@ static void choose_boxes(map_job *job, const map_operand *in, int input_count, i
 }
 
 static void locate_box(const map_job *job, int64_t number, box *b) {
+    assert(job->plan->rank >= 1);
     b->rank = job->plan->rank;
     b->size = 1;
     for (int axis = b->rank - 1; axis >= 0; axis--) {
