@@ -6,3 +6,5 @@ target_link_libraries(kernels_cpu PUBLIC kernels_common PkgConfig::OPENBLAS PRIV
 if(NOT ARRAYD_SANITIZE)
   target_compile_options(kernels_cpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-trapping-math)
 endif()
+# Clang takes INDEPENDENT as an order to vectorise, which a loop over fmod() cannot obey.
+target_compile_options(kernels_cpu PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)

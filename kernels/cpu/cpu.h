@@ -5,9 +5,9 @@
 #include "backend.h"
 
 /* Compiles a function once for each vector width; the loader picks the best that the CPU has.
- * Whatever it calls in a loop must be always_inline, or it is built for the oldest CPU alone. */
+ * It is never inlined. What it calls in a loop must be, or is built for the oldest CPU alone. */
 #if !defined(__x86_64__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define VECTORISED
+#define VECTORISED __attribute__((noinline))
 #elif __GNUC__ >= 12
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else

@@ -116,8 +116,8 @@ INLINE void NAME(count_digits)(const word *w, int64_t count, word base, radix_pa
 }
 
 /* Not inlined, so that its counts are off the stack when its caller recurses. */
-VECTORISED __attribute__((noinline)) static void
-NAME(run_passes)(word *words, int64_t count, word base, radix_passes plan, word *spare) {
+VECTORISED static void NAME(run_passes)(word *words, int64_t count, word base, radix_passes plan,
+                                        word *spare) {
     const word mask = ((word)1 << plan.digit_bits) - 1;
     uint32_t counts[MAX_PASSES][1 << MAX_DIGIT_BITS];
     for (int pass = 0; pass < plan.count; pass++)
