@@ -158,15 +158,24 @@ KERNEL(network_tiles, ORDER_THREADS, network_launch) {
     const comparator c = comparator_of(&p);
     const i64 first_row = (i64)(blockIdx.x / n->blocks_per_row) << (TILE_BITS - n->span_bits);
     const u32 start = blockIdx.x % n->blocks_per_row * TILE, span = 1U << n->span_bits;
+    const u32 rows = (u32)min(n->count - first_row, (i64)(TILE >> n->span_bits));
+    u32 *order = n->order + first_row * n->length;
 
-    UNROLL_BY_4
-    for (u32 slot = threadIdx.x; slot < TILE; slot += blockDim.x) {
-        const i64 row = first_row + (slot >> n->span_bits);
-        const u32 column = start + (slot & (span - 1));
-        u32 position = NO_POSITION;
-        if (row < n->count && column < n->length)
-            position = n->level == 1 ? column : n->order[row * n->length + column];
-        write_cell(t, cell_of(slot), fetch_record(n, min(row, n->count - 1), position));
+    NO_UNROLL
+    for (u32 first = threadIdx.x; first < TILE; first += ITEMS * blockDim.x) {
+        record item[ITEMS];
+        UNROLL
+        for (int i = 0; i < ITEMS; i++) {
+            const u32 slot = first + i * blockDim.x, column = start + (slot & (span - 1));
+            const u32 row = slot >> n->span_bits;
+            const bool real = (row < rows) & (column < n->length);
+            u32 position = real ? column : NO_POSITION;
+            if (real & (n->level > 1)) position = order[column]; /* the tile has one row */
+            item[i] = fetch_record(n, first_row + min(row, rows - 1), position);
+        }
+        UNROLL
+        for (int i = 0; i < ITEMS; i++)
+            write_cell(t, cell_of(first + i * blockDim.x), item[i]);
     }
     __syncthreads();
 
@@ -179,10 +188,10 @@ KERNEL(network_tiles, ORDER_THREADS, network_launch) {
     }
 
     for (u32 slot = threadIdx.x; slot < TILE; slot += blockDim.x) {
-        const i64 row = first_row + (slot >> n->span_bits);
+        const u32 row = slot >> n->span_bits;
         const u32 position = t->position[cell_of(slot)];
         if (position != NO_POSITION)
-            n->order[row * n->length + start + (slot & (span - 1))] = position;
+            order[row * n->length + start + (slot & (span - 1))] = position;
     }
 }
 

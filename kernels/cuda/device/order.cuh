@@ -14,8 +14,10 @@
 typedef JOIN(u, KEY_BITS) raw_bits;
 #if KEY_BITS == 64
 typedef u64 key_bits;
+typedef i64 signed_key;
 #else
 typedef u32 key_bits;
+typedef i32 signed_key;
 #endif
 
 #define KEY_MAX ((key_bits)(raw_bits)-1)
@@ -29,20 +31,28 @@ DEVICE const raw_bits *row_of(const key_rows *rows, i64 row) {
     return (const raw_bits *)rows->data + row * rows->stride;
 }
 
-DEVICE key_bits key_of(raw_bits raw, key_bits flip) {
+DEVICE KEY typed(raw_bits raw) {
     union {
         raw_bits raw;
         KEY value;
     } pun;
     pun.raw = raw;
-    return JOIN(sort_key_, KEY)(pun.value) ^ flip;
+    return pun.value;
+}
+
+DEVICE key_bits key_of(raw_bits raw, key_bits flip) {
+    return JOIN(sort_key_, KEY)(typed(raw)) ^ flip;
+}
+
+/* All ones if the key is in the lower half of their range, and else 0. */
+DEVICE key_bits lower_half_mask(key_bits key) {
+    return (key_bits) ~((signed_key)(key << (8 * sizeof key - KEY_BITS)) >> (8 * sizeof key - 1));
 }
 
 /* A value that has this key: the only one, unless key_is_shared(). */
 DEVICE raw_bits value_of(key_bits key, key_bits flip) {
     key ^= flip;
-    if (KEY_IS_FLOAT) return (raw_bits)(key & KEY_SIGN ? key ^ KEY_SIGN : ~key);
-    return (raw_bits)(key ^ key_of(0, 0));
+    return (raw_bits)(key ^ (KEY_IS_FLOAT ? lower_half_mask(key) | KEY_SIGN : key_of(0, 0)));
 }
 
 /* Two keys may stand for several bit patterns: that of zero, and the top one, of NaN or true. */

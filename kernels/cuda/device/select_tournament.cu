@@ -21,30 +21,30 @@ KERNEL(select_tournament, 32 * TOURNAMENT_WARPS, row_sort) {
     u32 best_position = lane < p.in.length ? lane : NO_POSITION;
     const piece whole = {0, p.in.length};
     FOR_PIECE(whole, in[index], {
-        if (!valid) break;
-        const key_bits key = key_of(raw, flip);
-        table[(done / 32 + item) * TOURNAMENT_PITCH + lane] = key;
+        const key_bits key = valid ? key_of(raw, flip) : KEY_MAX;
+        if (valid) table[(done / 32 + item) * TOURNAMENT_PITCH + lane] = key;
         best_position = key < best ? offset : best_position;
         best = min(best, key);
     })
     __syncwarp();
 
+    const key_bits *line = &table[min(lane, lines - 1) * TOURNAMENT_PITCH];
     u32 result = 0; /* lane r keeps the winner of round r */
+    NO_UNROLL
     for (u32 round = 0; round < p.out.keep; round++) {
         const key_bits winning = warp_min(best);
         const u32 winner = warp_min_u32(best == winning ? best_position : NO_POSITION);
         if (lane == round) result = winner;
 
+        /* Of the winner's column, whatever comes after the winner is left. */
         const u32 column = winner % 32, position = lane * 32 + column;
-        const bool exists = position < p.in.length;
-        const key_bits key = exists ? table[lane * TOURNAMENT_PITCH + column] : KEY_MAX;
-        const bool left = exists & ((key > winning) | ((key == winning) & (position > winner)));
+        const key_bits key = line[column];
+        const bool left =
+            (position < p.in.length) & ((key > winning) | ((key == winning) & (position > winner)));
         const key_bits next = warp_min(left ? key : KEY_MAX);
-        const u32 holders = __ballot_sync(FULL_WARP, left & (key == next));
-        if (lane == column) {
-            best = next;
-            best_position = holders ? (__ffs((i32)holders) - 1) * 32 + column : NO_POSITION;
-        }
+        const u32 next_position = warp_min_u32(left & (key == next) ? position : NO_POSITION);
+        best = lane == column ? next : best;
+        best_position = lane == column ? next_position : best_position;
     }
 
     if (lane >= p.out.keep) return;

@@ -14,13 +14,6 @@ DEVICE u32 piece_number(void) {
     return blockIdx.x * ORDER_WARPS + warp_id();
 }
 
-DEVICE void add_tally(tie_tally *sum, tie_tally more) {
-    sum->before_zero += more.before_zero;
-    sum->zeros += more.zeros;
-    sum->tops += more.tops;
-    sum->negative_nans += more.negative_nans;
-}
-
 DEVICE tie_tally warp_tally(tie_tally t) {
     const tie_tally sum = {warp_sum(t.before_zero), warp_sum(t.zeros), warp_sum(t.tops),
                            warp_sum(t.negative_nans)};
@@ -29,8 +22,13 @@ DEVICE tie_tally warp_tally(tie_tally t) {
 
 DEVICE tie_tally sum_tallies(const tie_tally *tallies, u32 count) {
     tie_tally sum = {0, 0, 0, 0};
-    for (u32 i = lane_id(); i < count; i += 32)
-        add_tally(&sum, tallies[i]);
+    UNROLL_BY_4
+    for (u32 i = lane_id(); i < count; i += 32) {
+        sum.before_zero += tallies[i].before_zero;
+        sum.zeros += tallies[i].zeros;
+        sum.tops += tallies[i].tops;
+        sum.negative_nans += tallies[i].negative_nans;
+    }
     return warp_tally(sum);
 }
 
@@ -40,15 +38,14 @@ DEVICE void read_input(const radix_params *p, piece part, bool make_keys) {
     const key_bits flip = flip_of(&p->sort.in);
     tie_tally tally = {0, 0, 0, 0};
     FOR_PIECE(part, in[index], {
-        if (!valid) break;
         const key_bits key = key_of(raw, flip);
-        const bool top = key_is_top(key, flip);
-        const tie_tally one = {key < key_of(0, flip), key_is_zero(key, flip), top,
-                               top && (raw & KEY_SIGN)};
-        add_tally(&tally, one);
-        if (!make_keys) continue;
-        ((raw_bits *)p->keys)[index] = (raw_bits)key;
-        if (p->positions) p->positions[index] = p->sort.labels ? p->sort.labels[index] : index;
+        const bool top = valid & key_is_top(key, flip);
+        tally.before_zero += valid & (key < key_of(0, flip));
+        tally.zeros += valid & key_is_zero(key, flip);
+        tally.tops += top;
+        tally.negative_nans += top & (raw >= KEY_SIGN);
+        if (make_keys && valid) ((raw_bits *)p->keys)[index] = (raw_bits)key;
+        if (make_keys && valid && p->positions) p->positions[index] = index;
     })
     if (!KEYS_TIE) return;
     tally = warp_tally(tally);
@@ -92,6 +89,11 @@ DEVICE void write_result(const radix_params *p, piece part) {
         UNROLL
         for (int i = 0; i < IN_FLIGHT; i++)
             position[i] = p->positions[part.start + min(done + 32 * i, part.length - 1)];
+        if (p->sort.labels) {
+            UNROLL
+            for (int i = 0; i < IN_FLIGHT; i++)
+                position[i] = p->sort.labels[position[i]];
+        }
         UNROLL
         for (int i = 0; i < IN_FLIGHT; i++)
             if (done + 32 * i < part.length)

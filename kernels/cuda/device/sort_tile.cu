@@ -22,89 +22,125 @@ typedef struct tile {
     u32 rows, start, length; /* the block has these columns of each row */
     u32 team, span;          /* threads and slots to a row */
     u32 slot_bits;
+    u32 row, rank; /* of this thread: its row in the block, and its place in the team */
+    u32 filled;    /* how many of its slots are not padding */
 } tile;
 
-/* The least and greatest distance of a key from the middle of the range of keys. The least leaves
- * out 0, and is one short. */
+/* How far keys lie from the middle of all keys: strictly between `floor` and `floor + spread`,
+ * unless by 0 or as far as can be. */
 typedef struct key_range {
-    key_bits floor, ceiling;
+    signed_key floor, spread;
 } key_range;
 
 DEVICE u32 cell_of(u32 slot) {
     return slot + slot / ITEMS;
 }
 
-DEVICE key_bits distance_of(key_bits key) {
-    return key ^ (key & KEY_SIGN ? KEY_SIGN : KEY_SIGN - 1);
+DEVICE u32 divide(u32 x, u32 reciprocal) {
+    return x * reciprocal >> RECIPROCAL_BITS;
 }
 
-/* Returns whether some value cannot be had back from its key. */
-DEVICE bool load_keys(const tile *t, const tile_params *p, bool values_only, key_range *range) {
+DEVICE key_bits distance_of(key_bits key) {
+    return (key ^ lower_half_mask(key)) & (KEY_SIGN - 1);
+}
+
+/* NaN, -0, or a true other than 1. Any other element's sort key is its total-order key, which costs
+ * half as much and gives the element back. */
+DEVICE bool is_irregular(raw_bits raw) {
+    if (KEY_IS_BOOL) return raw > 1;
+    return KEY_IS_FLOAT && (JOIN(isnan_, KEY)(typed(raw)) | (raw == KEY_SIGN));
+}
+
+/* Copies this thread's share of the input to t->keys, and returns whether any of it is irregular.
+ * If `seamless`, the warp's elements are neighbours both there and in slots, and no addresses need
+ * working out. If not, it repeats the last element past the end, which spares each access a test.
+ */
+DEVICE bool copy_share(const tile *t, const tile_params *p, bool seamless) {
     const u32 first = warp_id() * 32 * ITEMS + lane_id(), last = t->rows * t->length - 1;
     const i32 gap = (i32)(p->sort.in.stride - t->length);
     raw_bits raw[ITEMS];
-    key_bits key[ITEMS];
+    u32 cell[ITEMS];
     UNROLL
     for (int i = 0; i < ITEMS; i++) {
-        const u32 index = min(first + 32 * i, last);
-        const u32 row = index * p->length_reciprocal >> RECIPROCAL_BITS;
-        raw[i] = t->source[(i32)index + (i32)row * gap];
+        const u32 index = min(first + 32 * i, last), row = divide(index, p->length_reciprocal);
+        raw[i] = seamless ? (t->source + first)[32 * i] : t->source[(i32)index + (i32)row * gap];
+        cell[i] = seamless ? warp_id() * 32 * PITCH + cell_of(lane_id() + 32 * i)
+                           : cell_of(index + row * (t->span - t->length));
     }
+    bool irregular = false;
     UNROLL
     for (int i = 0; i < ITEMS; i++) {
-        const u32 index = first + 32 * i, row = index * p->length_reciprocal >> RECIPROCAL_BITS;
-        key[i] = key_of(raw[i], t->flip);
-        if (index <= last) t->keys[cell_of(index + row * (t->span - t->length))] = key[i];
+        irregular |= is_irregular(raw[i]);
+        t->keys[cell[i]] = JOIN(total_order_key_, KEY)(typed(raw[i])) ^ t->flip;
     }
+    return irregular;
+}
 
-    const u32 column = threadIdx.x % t->team * ITEMS;
-    const u32 filled = threadIdx.x / t->team < t->rows ? t->length - min(column, t->length) : 0;
-    for (u32 i = filled; i < ITEMS; i++)
-        t->keys[threadIdx.x * PITCH + i] = KEY_MAX;
-
-    bool lossy = false;
-    if (values_only) {
-        UNROLL
-        for (int i = 0; i < ITEMS; i++)
-            lossy |= value_of(key[i], t->flip) != raw[i];
+/* Fills t->keys, and leaves this thread's cells in `key`. Returns whether the tile has an irregular
+ * element. Other threads' cells are ready after the next barrier. */
+DEVICE bool load_keys(const tile *t, const tile_params *p, key_bits key[ITEMS]) {
+    const bool gapless = t->rows == 1 || (p->sort.in.stride == t->span && t->length == t->span);
+    const bool seamless = gapless && (warp_id() + 1) * 32 * ITEMS <= t->rows * t->length;
+    /* 64-bit keys leave no registers for a second way to load them. */
+    bool irregular = KEY_BITS < 64 && seamless ? copy_share(t, p, true) : copy_share(t, p, false);
+    key_bits *own = &t->keys[threadIdx.x * PITCH];
+    for (u32 i = t->filled; i < ITEMS; i++)
+        own[i] = KEY_MAX;
+    irregular = __syncthreads_or(irregular);
+    if (irregular) {
+        NO_UNROLL
+        for (u32 i = 0; i < t->filled; i++)
+            own[i] = key_of(value_of(own[i], t->flip), t->flip);
     }
-    lossy = __syncthreads_or(lossy);
-    if (KEY_BITS <= 16 || (values_only && !lossy)) return lossy;
+    UNROLL
+    for (int i = 0; i < ITEMS; i++)
+        key[i] = own[i];
+    return irregular;
+}
 
-    key_bits floor = KEY_MAX, ceiling = 0;
+/* Two distances do not count, because they wrap: 0, and the greatest, which NaNs and padding have.
+ */
+DEVICE key_range range_of(const key_bits key[ITEMS]) {
+    key_bits floor = KEY_MAX, ceiling = 1;
     UNROLL
     for (int i = 0; i < ITEMS; i++) {
         floor = min(floor, distance_of(key[i]) - 1);
-        ceiling = max(ceiling, distance_of(key[i]));
+        ceiling = (key_bits)max((signed_key)ceiling, (signed_key)(distance_of(key[i]) + 1));
     }
-    SHARED(key_range, ranges, TILE_MAX_THREADS / 32);
-    const key_range of_warp = {warp_min(floor), ~warp_min(~ceiling)};
-    if (lane_id() == 0) ranges[warp_id()] = of_warp;
+    floor = warp_min(floor);
+    ceiling = ~warp_min(~ceiling);
+
+    SHARED(key_bits, bounds, 2 * TILE_MAX_THREADS / 32);
+    if (lane_id() < 2) bounds[2 * warp_id() + lane_id()] = lane_id() ? ceiling : floor;
     __syncthreads();
+    NO_UNROLL
     for (u32 warp = 0; warp < blockDim.x / 32; warp++) {
-        floor = min(floor, ranges[warp].floor);
-        ceiling = max(ceiling, ranges[warp].ceiling);
+        floor = min(floor, bounds[2 * warp]);
+        ceiling = max(ceiling, bounds[2 * warp + 1]);
     }
-    range->floor = min(floor, ceiling);
-    range->ceiling = ceiling;
-    return lossy;
+    floor = min(floor, ceiling - 1);
+    const key_range range = {(signed_key)floor, (signed_key)(ceiling - floor)};
+    return range;
 }
 
-/* A digest never falls as its key rises. It spends its bits on the distances that occur, which for
- * floats leaves out the exponents that do not. Returns whether unequal keys have unequal digests.
- */
-DEVICE bool make_digests(const tile *t, key_range range, u32 word[ITEMS]) {
-    const int spread_bits = 64 - __clzll((i64)(range.ceiling - range.floor));
-    const int shift = KEY_BITS <= 16 ? 0 : max(spread_bits - (31 - (int)t->slot_bits), 0);
-    const u32 middle = 1U << (31 - t->slot_bits);
+/* Makes each word a digest of its key above its slot. A digest never falls as its key rises, and
+ * spends its bits on the distances that occur, which for floats leaves out the exponents that do
+ * not. Returns whether unequal keys have unequal digests. */
+DEVICE bool make_digests(const tile *t, const key_bits key[ITEMS], u32 word[ITEMS]) {
+    const u32 first_slot = threadIdx.x * ITEMS, slots = 1U << t->slot_bits;
+    if (KEY_BITS <= 16) {
+        UNROLL
+        for (int i = 0; i < ITEMS; i++)
+            word[i] = (u32)key[i] * slots + first_slot + i;
+        return true;
+    }
+    const key_range range = range_of(key);
+    const int shift = max(64 - __clzll(range.spread) - (31 - (int)t->slot_bits), 0);
     UNROLL
     for (int i = 0; i < ITEMS; i++) {
-        const key_bits key = t->keys[threadIdx.x * PITCH + i];
-        const key_bits distance = min(max(distance_of(key), range.floor), range.ceiling);
-        const u32 scaled = (u32)((distance - range.floor) >> shift);
-        const u32 digest =
-            KEY_BITS <= 16 ? (u32)key : scaled ^ (key & KEY_SIGN ? middle : middle - 1);
-        word[i] = (digest << t->slot_bits) + threadIdx.x * ITEMS + i;
+        const signed_key above = min((signed_key)distance_of(key[i]) - range.floor, range.spread);
+        const u32 digest = (u32)(max(above, (signed_key)0) >> shift) ^ (u32)lower_half_mask(key[i]);
+        word[i] = digest * slots + ((1U << 31) + first_slot + i);
     }
     return shift == 0;
 }
@@ -124,7 +160,6 @@ DEVICE void settle_pairs(key_bits key[ITEMS], u32 slot[ITEMS], int first) {
 
 /* Odd-even transposition by whole keys, which is stable. Returns whether the tile came to order. */
 DEVICE bool settle(const tile *t, u32 slot[ITEMS]) {
-    const u32 rank = threadIdx.x % t->team;
     u32 *ends = &t->words[threadIdx.x * PITCH];
     key_bits key[ITEMS];
     UNROLL
@@ -137,8 +172,8 @@ DEVICE bool settle(const tile *t, u32 slot[ITEMS]) {
         ends[0] = slot[0];
         ends[1] = slot[ITEMS - 1];
         __syncthreads();
-        const u32 left = rank > 0 ? ends[1 - PITCH] : slot[0];
-        const u32 right = rank + 1 < t->team ? ends[PITCH] : slot[ITEMS - 1];
+        const u32 left = t->rank > 0 ? ends[1 - PITCH] : slot[0];
+        const u32 right = t->rank + 1 < t->team ? ends[PITCH] : slot[ITEMS - 1];
         const key_bits left_key = t->keys[cell_of(left)], right_key = t->keys[cell_of(right)];
 
         bool disorder = key[0] < left_key;
@@ -190,77 +225,113 @@ DEVICE void sort_by_digits(const tile *t, u32 slot[ITEMS]) {
     }
 }
 
-/* t->words holds the sorted keys, or if `by_slot` the slots that they came from. */
-DEVICE void store_rows(const tile *t, const tile_params *p, bool by_slot) {
-    const sorted_rows *out = &p->sort.out;
-    const u32 kept = min(out->keep - t->start, t->span), total = t->rows * kept;
-    const i64 first = t->first_row * out->keep + t->start;
-    const i64 first_label = t->first_row * p->sort.in.length + t->start;
+/* Copies what each row keeps from the cells of `from`, in shared memory, to an output of type T. */
+#define DRAIN(t, p, T, output, from)                                                              \
+    do {                                                                                          \
+        const u32 kept = min((p)->sort.out.keep - (t)->start, (t)->span);                         \
+        const u32 first = warp_id() * 32 * ITEMS;                                                 \
+        const u32 end = min((t)->rows * kept, first + 32 * ITEMS);                                \
+        T *to =                                                                                   \
+            (T *)(output) + (t)->first_row * (p)->sort.out.keep + (t)->start + first + lane_id(); \
+        UNROLL_BY_4                                                                               \
+        for (u32 index = first + lane_id(); index < end; index += 32, to += 32) {                 \
+            const u32 row = divide(index, (p)->keep_reciprocal);                                  \
+            *to = (T)(from)[cell_of(index + row * ((t)->span - kept))];                           \
+        }                                                                                         \
+    } while (0)
 
-    if (out->values) {
-        raw_bits *values = (raw_bits *)out->values + first;
-        UNROLL_BY_4
-        for (u32 index = threadIdx.x; index < total; index += blockDim.x) {
-            const u32 row = index * p->keep_reciprocal >> RECIPROCAL_BITS;
-            const u32 word = t->words[cell_of(index + row * (t->span - kept))];
-            if (!by_slot) {
-                values[index] = value_of(word, t->flip);
-                continue;
-            }
-            const key_bits key = t->keys[cell_of(word)];
-            values[index] = key_is_shared(key, t->flip)
-                                ? t->source[row * p->sort.in.stride + (word - row * t->span)]
-                                : value_of(key, t->flip);
-        }
+/* Overwrites t->keys. */
+DEVICE void store_values(const tile *t, const tile_params *p, const key_bits value[ITEMS]) {
+    __syncthreads();
+    UNROLL
+    for (int i = 0; i < ITEMS; i++)
+        t->keys[threadIdx.x * PITCH + i] = value[i];
+    __syncthreads();
+    DRAIN(t, p, raw_bits, p->sort.out.values, t->keys);
+}
+
+DEVICE void values_in_slots(const tile *t, const tile_params *p, const u32 slot[ITEMS],
+                            bool irregular, key_bits value[ITEMS]) {
+    UNROLL
+    for (int i = 0; i < ITEMS; i++)
+        value[i] = value_of(t->keys[cell_of(slot[i])], t->flip);
+    if (!irregular) return;
+    const raw_bits *row = t->source + t->row * p->sort.in.stride;
+    UNROLL
+    for (u32 i = 0; i < ITEMS; i++) {
+        const bool reread = (i < t->filled) & key_is_shared(key_of((raw_bits)value[i], 0), 0);
+        if (reread) value[i] = row[slot[i] - t->row * t->span];
     }
-    if (out->order) {
-        UNROLL_BY_4
-        for (u32 index = threadIdx.x; index < total; index += blockDim.x) {
-            const u32 row = index * p->keep_reciprocal >> RECIPROCAL_BITS;
-            const u32 column = t->words[cell_of(index + row * (t->span - kept))] - row * t->span;
-            const u32 *labels = p->sort.labels;
-            store_order(out, first + index,
-                        labels ? labels[first_label + (row * t->length + column)]
-                               : t->start + column);
-        }
+}
+
+DEVICE void store_positions(const tile *t, const tile_params *p, const u32 slot[ITEMS]) {
+    u32 position[ITEMS];
+    UNROLL
+    for (int i = 0; i < ITEMS; i++)
+        position[i] = slot[i] + (t->start - t->row * t->span);
+    if (p->sort.labels) {
+        const i64 first_label = (t->first_row + t->row) * p->sort.in.length;
+        UNROLL
+        for (u32 i = 0; i < ITEMS; i++)
+            if (i < t->filled) position[i] = p->sort.labels[first_label + position[i]];
     }
+    publish(t, position);
+    if (p->sort.out.order_bytes == 8)
+        DRAIN(t, p, u64, p->sort.out.order, t->words);
+    else
+        DRAIN(t, p, u32, p->sort.out.order, t->words);
+}
+
+DEVICE tile tile_of(const tile_params *p, key_bits *shared) {
+    tile t;
+    t.keys = shared;
+    t.words = (u32 *)(t.keys + blockDim.x * PITCH);
+    t.flip = flip_of(&p->sort.in);
+    t.team = p->team;
+    t.span = p->team * ITEMS;
+    t.slot_bits = 32 - __clz((i32)(blockDim.x * ITEMS - 1));
+    t.first_row = (i64)(blockIdx.x / p->pieces) * p->rows_per_block;
+    t.rows = (u32)min(p->sort.in.count - t.first_row, (i64)p->rows_per_block);
+    t.start = blockIdx.x % p->pieces * t.span;
+    t.length = min(p->sort.in.length - t.start, t.span);
+    t.source = row_of(&p->sort.in, t.first_row) + t.start;
+    t.row = threadIdx.x / t.team;
+    t.rank = threadIdx.x % t.team;
+    t.filled = t.row < t.rows ? min(t.length - min(t.rank * ITEMS, t.length), (u32)ITEMS) : 0;
+    return t;
 }
 
 KERNEL(sort_tile, TILE_MAX_THREADS, tile_params) {
     DYNAMIC_SHARED(key_bits, shared);
-    tile t;
-    t.keys = shared;
-    t.words = (u32 *)(t.keys + blockDim.x * PITCH);
-    t.flip = flip_of(&p.sort.in);
-    t.team = p.team;
-    t.span = p.team * ITEMS;
-    t.slot_bits = 32 - __clz((i32)(blockDim.x * ITEMS - 1));
-    t.first_row = (i64)(blockIdx.x / p.pieces) * p.rows_per_block;
-    t.rows = (u32)min(p.sort.in.count - t.first_row, (i64)p.rows_per_block);
-    t.start = blockIdx.x % p.pieces * t.span;
-    t.length = min(p.sort.in.length - t.start, t.span);
-    t.source = row_of(&p.sort.in, t.first_row) + t.start;
-
-    const bool values_only = KEY_BITS <= 32 && !p.sort.out.order;
-    key_range range = {0, 0};
-    const bool by_slot = load_keys(&t, &p, values_only, &range) || !values_only;
+    const tile t = tile_of(&p, shared);
+    key_bits key[ITEMS];
+    const bool irregular = load_keys(&t, &p, key);
+    const bool by_slot = KEY_BITS > 32 || p.sort.out.order || irregular;
 
     u32 word[ITEMS];
     bool exact = true;
     if (by_slot) {
-        exact = make_digests(&t, range, word);
+        exact = make_digests(&t, key, word);
     } else {
         UNROLL
         for (int i = 0; i < ITEMS; i++)
-            word[i] = (u32)t.keys[threadIdx.x * PITCH + i];
+            word[i] = (u32)key[i];
     }
     sort_words(word, t.team, t.words);
+
+    key_bits value[ITEMS];
     if (by_slot) {
         UNROLL
         for (int i = 0; i < ITEMS; i++)
             word[i] &= (1U << t.slot_bits) - 1;
         if (!exact && !settle(&t, word)) sort_by_digits(&t, word);
+        if (p.sort.out.order) store_positions(&t, &p, word);
+        if (!p.sort.out.values) return;
+        values_in_slots(&t, &p, word, irregular, value);
+    } else {
+        UNROLL
+        for (int i = 0; i < ITEMS; i++)
+            value[i] = value_of(word[i], t.flip);
     }
-    publish(&t, word);
-    store_rows(&t, &p, by_slot);
+    store_values(&t, &p, value);
 }
