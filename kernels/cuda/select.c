@@ -56,7 +56,7 @@ static ad_status choose(const order_call *call, const key_rows *in, const sorted
 }
 
 static ad_status select_by_tournament(const order_call *call, const row_sort *select) {
-    const size_t lines = (size_t)ceil_div(select->in.length, 32);
+    const size_t lines = TOURNAMENT_LINES(select->in.length);
     const launch_shape shape = {ceil_div(select->in.count, TOURNAMENT_WARPS), 32 * TOURNAMENT_WARPS,
                                 lines * TOURNAMENT_PITCH * TOURNAMENT_WARPS *
                                     MAX(call->key_bytes, 4)};

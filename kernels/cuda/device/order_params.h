@@ -29,6 +29,9 @@ enum {
     SELECT_BINS = 256 + 1, /* one for each value of a byte, and one for NaNs */
 };
 
+/* A tournament holds a row in lines of 32, as many as its loads fill. */
+#define TOURNAMENT_LINES(length) (((length) + 32 * IN_FLIGHT - 1) / (32 * IN_FLIGHT) * IN_FLIGHT)
+
 typedef struct key_rows {
     const void *data;
     i64 count, stride;

@@ -1,7 +1,7 @@
 /* The first few of each short row, in order, with one read of the input.
  *
  * Needs:     at most TOURNAMENT_MAX_LENGTH to a row and TOURNAMENT_MAX_KEEP kept; for each warp,
- *            TOURNAMENT_PITCH keys of shared memory for every 32 elements of a row.
+ *            TOURNAMENT_PITCH keys of shared memory for each of TOURNAMENT_LINES.
  * Mapping:   a warp takes a row, as a table of 32 columns, and each lane knows the best left in its
  *            column. A round picks the best of those, and then all lanes search the winner's column
  *            for its next. The work does not depend on the data.
@@ -13,7 +13,7 @@ KERNEL(select_tournament, 32 * TOURNAMENT_WARPS, row_sort) {
     if (row >= p.in.count) return;
     const raw_bits *in = row_of(&p.in, row);
     const key_bits flip = flip_of(&p.in);
-    const u32 lane = lane_id(), lines = (p.in.length + 31) / 32;
+    const u32 lane = lane_id(), lines = TOURNAMENT_LINES(p.in.length);
     DYNAMIC_SHARED(key_bits, tables);
     key_bits *table = tables + warp_id() * lines * TOURNAMENT_PITCH;
 
@@ -21,8 +21,8 @@ KERNEL(select_tournament, 32 * TOURNAMENT_WARPS, row_sort) {
     u32 best_position = lane < p.in.length ? lane : NO_POSITION;
     const piece whole = {0, p.in.length};
     FOR_PIECE(whole, in[index], {
-        const key_bits key = valid ? key_of(raw, flip) : KEY_MAX;
-        if (valid) table[(done / 32 + item) * TOURNAMENT_PITCH + lane] = key;
+        const key_bits key = key_of(raw, flip) | (valid ? 0 : KEY_MAX);
+        table[(done / 32 + item) * TOURNAMENT_PITCH + lane] = key;
         best_position = key < best ? offset : best_position;
         best = min(best, key);
     })
