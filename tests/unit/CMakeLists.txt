@@ -7,3 +7,8 @@ foreach(source ${sources})
   target_link_libraries(unit_${name} PRIVATE test_support kernels_cpu)
   add_test(NAME unit.${name} COMMAND unit_${name})
 endforeach()
+
+target_link_libraries(unit_cpu_ordering PRIVATE sort_reference)
+target_include_directories(unit_comparator PRIVATE ${PROJECT_SOURCE_DIR}/daemon)
+target_sources(unit_comparator PRIVATE ${PROJECT_SOURCE_DIR}/daemon/ops/comparator.c
+                                       ${PROJECT_SOURCE_DIR}/daemon/ops/sort_order.c)
