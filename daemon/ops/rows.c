@@ -70,7 +70,6 @@ size_t scratch_budget(const op_node *node) {
 }
 
 /* Cutting the outermost axis keeps dense tensors dense. Each call uses up an axis or halves it. */
-// NOLINTNEXTLINE(misc-no-recursion)
 ad_status rows_in_batches(job *j, const batch_work *work, const row_batch *batch) {
     const size_t needed = work->scratch(work->context, batch);
     if (needed <= work->budget || row_count(&batch->in[0]) == 1) {

@@ -1,314 +1,6 @@
-/* Sort, argsort and top-k. Rows run along the last axis of every tensor here.
- *
- * A batch of rows goes in two steps: find its order (one radix sort or selection, several radix
- * passes for a key wider than a word, or the network), then gather each operand by that order. */
-#include <string.h>
-
-#include "ops/rows.h"
-#include "ops/sort_order.h"
-
-#define POSITION_BYTES sizeof(uint32_t)
-
-/* A batch's outputs are the sorted operands, if it has values, and then the indices, if any. */
-typedef struct sorting {
-    const sort_order *order;
-    const tensor *captures;
-    size_t budget;
-    int word_bits; /* of one radix pass */
-    bool has_values, has_indices;
-    bool in_place; /* the outputs are the inputs */
-} sorting;
-
-static size_t element_bytes(const tensor *t) {
-    return ad_dtype_size(t->desc.dtype);
-}
-
-static const tensor *indices_of(const row_batch *batch) {
-    return &batch->out[batch->out_count - 1];
-}
-
-static bool writes_directly(const sorting *s, const tensor *out) {
-    return !s->in_place && desc_is_dense(&out->desc);
-}
-
-/* Where a primitive should write what is meant for `out`. deliver() then takes it there. */
-static ad_status stage(job *j, const sorting *s, const tensor *out, tensor *staged) {
-    *staged = *out;
-    if (writes_directly(s, out)) return AD_OK;
-    return rows_temporary(j, out, out->desc.dtype, row_length(out), staged);
-}
-
-static ad_status deliver(job *j, const tensor *out, const tensor *staged) {
-    return staged->base == out->base ? AD_OK : lower_copy(j, out, staged);
-}
-
-static ad_status check_fits(job *j, const expression *e) {
-    if (!e->overflowed) return AD_OK;
-    return fail(j->err, AD_LIMIT_EXCEEDED, "the comparator's keys need more than %d instructions",
-                EXPR_MAX_INSTRUCTIONS);
-}
-
-/* Maps an expression over left and right elements, renumbering it to the inputs that it reads. */
-static ad_status map_sides(job *j, const sorting *s, expression *e, const tensor *out,
-                           const tensor *left, const tensor *right) {
-    TRY(check_fits(j, e));
-    const int operands = s->order->operands;
-    tensor used[EXPR_MAX_INPUTS];
-    int slot[EXPR_MAX_INPUTS], count = 0;
-    memset(slot, -1, sizeof slot);
-    for (instruction *in = e->code; in < e->code + e->count; in++) {
-        if (in->kind != INSTRUCTION_INPUT) continue;
-        const int input = in->arg[0];
-        if (slot[input] < 0) {
-            slot[input] = count;
-            used[count++] = input < operands       ? left[input]
-                            : input < 2 * operands ? right[input - operands]
-                                                   : s->captures[input - 2 * operands];
-        }
-        in->arg[0] = (uint16_t)slot[input];
-    }
-    return lower_map(j, e, out, count, used);
-}
-
-static ad_status map_word(job *j, const sorting *s, const row_batch *batch, int low, int bits,
-                          const tensor *word) {
-    expression e;
-    sort_order_word(s->order, low, bits, &e);
-    return map_sides(j, s, &e, word, batch->in, batch->in);
-}
-
-static ad_status gather(job *j, const tensor *source, const tensor *order, const tensor *out) {
-    const gather_plan plan = {.source = rows_of(source),
-                              .keep = row_length(order),
-                              .order = tensor_data(order),
-                              .out = tensor_data(out)};
-    return LAUNCH(j, gather_rows, &plan);
-}
-
-/* Either of `values` and `order` may be NULL. */
-static ad_status sort_keys(job *j, const sorting *s, const tensor *keys, const tensor *values,
-                           const tensor *order) {
-    const sort_plan plan = {.keys = rows_of(keys),
-                            .descending = s->order->descending,
-                            .keep = row_length(values ? values : order),
-                            .values = values ? tensor_data(values) : NULL,
-                            .order = order ? tensor_data(order) : NULL,
-                            .order_dtype = order ? order->desc.dtype : AD_UINT32};
-    return plan.keep < plan.keys.length ? LAUNCH(j, select_rows, &plan)
-                                        : LAUNCH(j, sort_rows, &plan);
-}
-
-/* ---- Finding the order ---------------------------------------------------------------------- */
-
-/* How a batch is sorted when its key fits one word. */
-typedef struct single_pass {
-    ad_dtype key_dtype;
-    int values;         /* the operand that the primitive itself writes, or -1 */
-    bool makes_keys;    /* they are computed or packed, and not read where they lie */
-    const tensor *host; /* an output that holds the keys until it is written, or NULL */
-    bool needs_order, order_is_indices;
-} single_pass;
-
-static single_pass plan_single_pass(const sorting *s, const row_batch *batch) {
-    const int plain = s->order->plain_key;
-    single_pass pass = {
-        .key_dtype = plain >= 0 ? batch->in[plain].desc.dtype : word_dtype(s->order->total_bits),
-        .values = s->has_values ? plain : -1,
-        .makes_keys = plain < 0 || (!s->has_values && !rows_are_ready(&batch->in[plain]))};
-    pass.needs_order = batch->out_count > 1 || pass.values < 0;
-
-    /* Keys in the indices cost a cast afterwards, and only the widest need that to fit. */
-    const size_t key_bytes = ad_dtype_size(pass.key_dtype);
-    const bool whole_rows = row_length(&batch->out[0]) == row_length(&batch->in[0]);
-    if (pass.makes_keys && whole_rows && (s->has_values || key_bytes == sizeof(int64_t)))
-        for (const tensor *out = batch->out; out < batch->out + batch->out_count; out++)
-            if (!pass.host && writes_directly(s, out) && element_bytes(out) >= key_bytes)
-                pass.host = out;
-
-    pass.order_is_indices =
-        s->has_indices && writes_directly(s, indices_of(batch)) && pass.host != indices_of(batch);
-    return pass;
-}
-
-static ad_status make_keys(job *j, const sorting *s, const row_batch *batch,
-                           const single_pass *pass, tensor *keys) {
-    if (pass->host) {
-        *keys = (tensor){.desc = pass->host->desc, .base = tensor_data(pass->host)};
-        keys->desc.dtype = pass->key_dtype;
-        keys->desc.offset = 0;
-    } else {
-        TRY(rows_temporary(j, &batch->in[0], pass->key_dtype, row_length(&batch->in[0]), keys));
-    }
-    if (s->order->plain_key >= 0) return lower_copy(j, keys, &batch->in[s->order->plain_key]);
-    return map_word(j, s, batch, 0, s->order->total_bits, keys);
-}
-
-static ad_status order_in_one_pass(job *j, const sorting *s, const row_batch *batch,
-                                   const single_pass *pass, tensor *order) {
-    if (pass->order_is_indices)
-        *order = *indices_of(batch);
-    else if (pass->needs_order)
-        TRY(rows_temporary(j, &batch->in[0], AD_UINT32, row_length(&batch->out[0]), order));
-
-    const int mark = job_mark(j);
-    tensor keys, values;
-    if (pass->makes_keys) {
-        TRY(make_keys(j, s, batch, pass, &keys));
-    } else {
-        keys = batch->in[s->order->plain_key];
-        TRY(rows_prepare(j, &keys));
-    }
-    if (pass->values < 0) {
-        TRY(sort_keys(j, s, &keys, NULL, order));
-    } else {
-        TRY(stage(j, s, &batch->out[pass->values], &values));
-        TRY(sort_keys(j, s, &keys, &values, pass->needs_order ? order : NULL));
-        TRY(deliver(j, &batch->out[pass->values], &values));
-    }
-    job_rewind(j, mark);
-    return AD_OK;
-}
-
-/* Stably sorts *order again, by a more significant word. */
-static ad_status refine_order(job *j, const sorting *s, const row_batch *batch, int low, int bits,
-                              const tensor *order) {
-    const int64_t length = row_length(order);
-    tensor step, keys, word, refined;
-    TRY(rows_temporary(j, order, AD_UINT32, length, &step));
-    const int before_keys = job_mark(j);
-    TRY(rows_temporary(j, order, word_dtype(bits), length, &keys));
-    const int before_word = job_mark(j);
-    TRY(rows_temporary(j, order, word_dtype(bits), length, &word));
-    TRY(map_word(j, s, batch, low, bits, &word));
-    TRY(gather(j, &word, order, &keys));
-    job_rewind(j, before_word);
-    TRY(sort_keys(j, s, &keys, NULL, &step));
-    job_rewind(j, before_keys);
-
-    TRY(rows_temporary(j, order, AD_UINT32, length, &refined));
-    TRY(gather(j, order, &step, &refined));
-    return lower_copy(j, order, &refined);
-}
-
-static ad_status order_by_words(job *j, const sorting *s, const row_batch *batch, tensor *order) {
-    const int64_t length = row_length(&batch->in[0]);
-    TRY(rows_temporary(j, &batch->in[0], AD_UINT32, length, order));
-    const int mark = job_mark(j);
-    tensor word;
-    TRY(rows_temporary(j, order, word_dtype(s->word_bits), length, &word));
-    TRY(map_word(j, s, batch, 0, s->word_bits, &word));
-    TRY(sort_keys(j, s, &word, NULL, order));
-    job_rewind(j, mark);
-
-    for (int low = s->word_bits; low < s->order->total_bits; low += s->word_bits) {
-        const int rest = s->order->total_bits - low;
-        TRY(refine_order(j, s, batch, low, rest < s->word_bits ? rest : s->word_bits, order));
-        job_rewind(j, mark);
-    }
-    *order = rows_narrow(order, 0, row_length(&batch->out[0]), 1);
-    return AD_OK;
-}
-
-static ad_status order_by_network(job *j, const sorting *s, const row_batch *batch, tensor *order) {
-    TRY(rows_temporary(j, &batch->in[0], AD_UINT32, row_length(&batch->in[0]), order));
-    expression less;
-    sort_order_less(s->order, &less);
-    network_plan plan = {.less = &less,
-                         .operand_count = batch->in_count,
-                         .capture_count = s->order->captures,
-                         .order = tensor_data(order)};
-    for (int i = 0; i < plan.operand_count; i++)
-        plan.operands[i] = rows_of(&batch->in[i]);
-    for (int i = 0; i < plan.capture_count; i++)
-        plan.captures[i] = tensor_data(&s->captures[i]);
-    return LAUNCH(j, sort_network, &plan);
-}
-
-/* ---- One batch ------------------------------------------------------------------------------ */
-
-static bool uses_network(const sorting *s) {
-    return s->order->field_count == 0;
-}
-
-static bool uses_one_pass(const sorting *s) {
-    return !uses_network(s) && s->order->total_bits <= s->word_bits;
-}
-
-static ad_status gather_operand(job *j, const sorting *s, tensor source, const tensor *order,
-                                const tensor *out) {
-    const int mark = job_mark(j);
-    tensor staged;
-    TRY(rows_prepare(j, &source));
-    TRY(stage(j, s, out, &staged));
-    TRY(gather(j, &source, order, &staged));
-    TRY(deliver(j, out, &staged));
-    job_rewind(j, mark);
-    return AD_OK;
-}
-
-static ad_status sort_batch(job *j, const sorting *s, row_batch batch) {
-    /* Packing first lets the keys and the gather share one transpose. A single row has none to
-     * share, and less memory to spare. */
-    if (uses_network(s) || (s->has_values && row_count(&batch.in[0]) > 1))
-        for (int i = 0; i < batch.in_count; i++)
-            TRY(rows_prepare(j, &batch.in[i]));
-
-    tensor order = {0};
-    single_pass pass = {.values = -1};
-    if (uses_one_pass(s)) {
-        pass = plan_single_pass(s, &batch);
-        TRY(order_in_one_pass(j, s, &batch, &pass, &order));
-    } else if (uses_network(s)) {
-        TRY(order_by_network(j, s, &batch, &order));
-    } else {
-        TRY(order_by_words(j, s, &batch, &order));
-    }
-
-    if (s->has_indices && !pass.order_is_indices) TRY(lower_copy(j, indices_of(&batch), &order));
-    for (int i = 0; s->has_values && i < batch.in_count; i++) {
-        if (i == pass.values) continue;
-        TRY(lower_dense(j, &order, AD_UINT32, &order));
-        TRY(gather_operand(j, s, batch.in[i], &order, &batch.out[i]));
-    }
-    return AD_OK;
-}
-
-/* The next two follow the bounds in backend.h. */
-static size_t sort_scratch(size_t count, size_t key_bytes, bool with_order) {
-    return count * 2 * (key_bytes + (with_order ? POSITION_BYTES : 0)) * 9 / 8;
-}
-
-static size_t select_scratch(size_t count, size_t kept, size_t key_bytes) {
-    return count * key_bytes + kept * 2 * (key_bytes + sizeof(int64_t));
-}
-
-/* At least what sort_batch() holds at its peak. */
-static size_t batch_scratch(const void *context, const row_batch *batch) {
-    const sorting *s = context;
-    const size_t count = (size_t)desc_size(&batch->in[0].desc);
-    const size_t kept = (size_t)desc_size(&batch->out[0].desc);
-    size_t bytes = 0, staged = 0;
-    for (int i = 0; s->has_values && i < batch->in_count; i++) {
-        const size_t width = element_bytes(&batch->in[i]);
-        if (!rows_are_ready(&batch->in[i])) bytes += count * width;
-        if (!writes_directly(s, &batch->out[i]) && kept * width > staged) staged = kept * width;
-    }
-    bytes += staged;
-
-    if (uses_network(s)) return bytes + count * POSITION_BYTES;
-    if (!uses_one_pass(s)) {
-        const size_t word = (size_t)s->word_bits / 8;
-        return bytes + count * (2 * POSITION_BYTES + word) + sort_scratch(count, word, true);
-    }
-    const single_pass pass = plan_single_pass(s, batch);
-    const size_t key = ad_dtype_size(pass.key_dtype);
-    if (pass.makes_keys && !pass.host) bytes += count * key;
-    if (pass.needs_order && !pass.order_is_indices) bytes += kept * POSITION_BYTES;
-    return bytes + (kept < count ? select_scratch(count, kept, key)
-                                 : sort_scratch(count, key, pass.needs_order));
-}
-
-/* ---- One row whose keys and positions would not fit ----------------------------------------- */
+/* Sort, argsort and top-k, cut into work that fits the bound on scratch: batches of rows, and
+ * halves of one row whose keys and positions would not fit. */
+#include "ops/sort_batch.h"
 
 static row_batch part_of_row(const row_batch *row, int64_t start, int64_t count, int64_t step) {
     row_batch part = *row;
@@ -374,6 +66,8 @@ static ad_status exchange_halves(job *j, const sorting *s, const row_batch *row,
     tensor staying, order;
     TRY(count_staying(j, s, row, half, &staying));
     TRY(rows_temporary(j, &row->in[0], AD_UINT32, half, &order));
+    sorting from_copy = *s;
+    from_copy.in_place = false;
     const row_batch both = part_of_row(row, 0, 2 * half, 1);
     for (int i = 0; i < both.in_count; i++) {
         const int operand_mark = job_mark(j);
@@ -381,7 +75,6 @@ static ad_status exchange_halves(job *j, const sorting *s, const row_batch *row,
         TRY(lower_pack(j, &both.in[i], both.in[i].desc.dtype, &before));
         for (int64_t first = 0; first <= half; first += half) {
             const tensor out = rows_narrow(&both.out[i], first, half, 1);
-            const sorting from_copy = {.in_place = false};
             TRY(map_exchange(j, &staying, half, first, &order));
             TRY(gather_operand(j, &from_copy, before, &order, &out));
         }
@@ -392,14 +85,8 @@ static ad_status exchange_halves(job *j, const sorting *s, const row_batch *row,
 }
 
 /* Each halving doubles the work. A 64-bit key made from one byte needs the most: four. */
-// NOLINTNEXTLINE(misc-no-recursion)
 static ad_status sort_by_halves(job *j, const sorting *s, const row_batch *row) {
-    if (batch_scratch(s, row) <= s->budget) {
-        const int mark = job_mark(j);
-        TRY(sort_batch(j, s, *row));
-        job_rewind(j, mark);
-        return AD_OK;
-    }
+    if (sort_batch_scratch(s, row) <= s->budget) return sort_batch(j, s, *row);
     const int64_t length = row_length(&row->in[0]), half = length / 2;
     const row_batch front = part_of_row(row, 0, half, 1);
     const row_batch back = part_of_row(row, half, length - half, 1);
@@ -410,13 +97,17 @@ static ad_status sort_by_halves(job *j, const sorting *s, const row_batch *row) 
     return sort_by_halves(j, s, &back);
 }
 
+static size_t batch_scratch(const void *context, const row_batch *batch) {
+    return sort_batch_scratch(context, batch);
+}
+
 static ad_status run_batch(job *j, const void *context, const row_batch *batch) {
     sorting s = *(const sorting *)context;
-    if (batch_scratch(&s, batch) <= s.budget) return sort_batch(j, &s, *batch);
+    if (sort_batch_scratch(&s, batch) <= s.budget) return sort_batch(j, &s, *batch);
 
     /* Indices widen the budget enough for all but complex128, which fits in narrower passes. */
     if (s.has_indices) {
-        if (!uses_one_pass(&s)) s.word_bits = 32;
+        if (s.order->total_bits > s.word_bits) s.word_bits = 32;
         return sort_batch(j, &s, *batch);
     }
     for (int i = 0; i < batch->in_count; i++)
@@ -425,8 +116,6 @@ static ad_status run_batch(job *j, const void *context, const row_batch *batch) 
     const row_batch row = part_of_row(batch, 0, row_length(&batch->in[0]), 1);
     return sort_by_halves(j, &s, &row);
 }
-
-/* ---- The ops -------------------------------------------------------------------------------- */
 
 ad_status lower_sort(job *j, const op_node *node, const tensor *in, const tensor *out) {
     sort_order order;
