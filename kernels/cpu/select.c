@@ -120,6 +120,7 @@ typedef struct chunk_share {
 } chunk_share;
 
 typedef struct selection {
+    const sorter *sorter;
     span row, kept;
     uint64_t pivot;
     chunk_share *shares;
@@ -132,12 +133,18 @@ static void count_share(const sorter *s, void *context, const chunk *c) {
     p->shares[c->index].at_most = (uint32_t)ops->count_at_most(c->w->keys, c->count, p->pivot);
 }
 
-static void take_share(const sorter *s, void *context, const chunk *c) {
+static void take_share(void *context, int64_t index, int worker) {
     const selection *p = context;
-    const chunk_share *share = &p->shares[c->index];
-    if (share->count > 0)
-        take_lowest(s, c->w, span_from(s, p->row, c->first), c->first, c->count, p->pivot,
-                    share->count, span_from(s, p->kept, share->first));
+    const chunk_share *share = &p->shares[index];
+    if (share->count == 0) return;
+    const sorter *s = p->sorter;
+    const workspace w = workspace_of(s, worker);
+    const int64_t first = index * SPAN_LENGTH;
+    const int64_t count = min64(SPAN_LENGTH, s->plan->keys.length - first);
+    const span from = span_from(s, p->row, first);
+    s->codec->encode(from.values, count, s->flip, w.keys);
+    take_lowest(s, &w, from, first, count, p->pivot, share->count,
+                span_from(s, p->kept, share->first));
 }
 
 /* Earlier chunks get the ties. The shares add up to `keep` even if the input has changed. */
@@ -165,30 +172,30 @@ static ad_status select_long_rows(const long_sorter *l, ad_error *err) {
     TRY(owner->scratch(owner->context, (size_t)divide_up(length, SPAN_LENGTH) * sizeof(chunk_share),
                        &shares, err));
     for (int64_t row = 0; row < s->plan->keys.count; row++) {
-        selection p = {.row = input_row(s, row), .kept = l->whole, .shares = shares};
+        selection p = {.sorter = s, .row = input_row(s, row), .kept = l->whole, .shares = shares};
         TRY(long_pivot(l, p.row, keep, &p.pivot, err));
         TRY(for_each_chunk(s, p.row, length, count_share, &p, err));
         deal_shares(p.shares, length, keep);
-        TRY(for_each_chunk(s, p.row, length, take_share, &p, err));
+        TRY(cpu_run(s->stream, divide_up(length, SPAN_LENGTH), take_share, &p, err));
         TRY(sort_long(l, p.kept, keep, row * keep, err));
     }
     return AD_OK;
 }
 
-ad_status cpu_select_rows(stream *on, const sort_plan *plan, ad_error *err) {
-    if (plan->keys.length <= SORT_LENGTH) return cpu_sort_rows(on, plan, err);
-    sorter s;
-    TRY(sorter_open(&s, on, plan, plan->keep, err));
+ad_status cpu_select_rows(stream *s, const sort_plan *plan, ad_error *err) {
+    if (plan->keys.length <= SORT_LENGTH) return cpu_sort_rows(s, plan, err);
+    sorter shared;
+    TRY(sorter_open(&shared, s, plan, plan->keep, err));
     ad_status status;
     if (plan->keys.length <= SPAN_LENGTH) {
-        status = sorter_run_groups(&s, select_group, NULL, err);
+        status = sorter_run_groups(&shared, select_group, NULL, err);
     } else {
         long_sorter l;
-        status = long_sorter_open(&l, &s, plan->keep, err);
+        status = long_sorter_open(&l, &shared, plan->keep, err);
         if (status == AD_OK) status = select_long_rows(&l, err);
         long_sorter_close(&l);
     }
-    sorter_close(&s);
+    sorter_close(&shared);
     return status;
 }
 
@@ -267,21 +274,21 @@ static ad_status bracket_long_row(const long_sorter *l, const bracket_plan *plan
     return AD_OK;
 }
 
-ad_status cpu_bracket_rows(stream *on, const bracket_plan *plan, ad_error *err) {
+ad_status cpu_bracket_rows(stream *s, const bracket_plan *plan, ad_error *err) {
     const int64_t length = plan->keys.length;
     const sort_plan ascending = {.keys = plan->keys};
-    sorter s;
-    TRY(sorter_open(&s, on, &ascending, length <= SORT_LENGTH ? length : 1, err));
+    sorter shared;
+    TRY(sorter_open(&shared, s, &ascending, length <= SORT_LENGTH ? length : 1, err));
     ad_status status;
     if (length <= SPAN_LENGTH) {
-        status = sorter_run_groups(&s, bracket_group, plan, err);
+        status = sorter_run_groups(&shared, bracket_group, plan, err);
     } else {
         long_sorter l;
-        status = long_sorter_open(&l, &s, 0, err);
+        status = long_sorter_open(&l, &shared, 0, err);
         for (int64_t row = 0; status == AD_OK && row < plan->keys.count; row++)
             status = bracket_long_row(&l, plan, row, err);
         long_sorter_close(&l);
     }
-    sorter_close(&s);
+    sorter_close(&shared);
     return status;
 }

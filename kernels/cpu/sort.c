@@ -19,12 +19,12 @@ static ad_status sort_long_rows(const sorter *s, ad_error *err) {
 }
 
 /* Rows of at most a span may also keep fewer than all. */
-ad_status cpu_sort_rows(stream *on, const sort_plan *plan, ad_error *err) {
-    sorter s;
-    TRY(sorter_open(&s, on, plan, plan->keys.length, err));
+ad_status cpu_sort_rows(stream *s, const sort_plan *plan, ad_error *err) {
+    sorter shared;
+    TRY(sorter_open(&shared, s, plan, plan->keys.length, err));
     const ad_status status = plan->keys.length <= SPAN_LENGTH
-                                 ? sorter_run_groups(&s, sort_group, NULL, err)
-                                 : sort_long_rows(&s, err);
-    sorter_close(&s);
+                                 ? sorter_run_groups(&shared, sort_group, NULL, err)
+                                 : sort_long_rows(&shared, err);
+    sorter_close(&shared);
     return status;
 }

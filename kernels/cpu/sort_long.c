@@ -137,6 +137,7 @@ typedef struct splitting {
     int64_t count, at;
     key_cells cells;
     int64_t buckets;
+    int64_t joining;                  /* the bucket that join_long_bucket() works on */
     uint32_t starts[MAX_BUCKETS + 1]; /* of each bucket in the sorted order */
 } splitting;
 
@@ -208,7 +209,8 @@ static int64_t bucket_size(const splitting *p, int64_t bucket) {
 
 static void copy_span(const sorter *s, span to, span from, int64_t count) {
     memcpy(to.values, from.values, (size_t)(count * s->codec->element_bytes));
-    if (to.positions) memcpy(to.positions, from.positions, (size_t)count * sizeof(uint32_t));
+    if (to.positions && from.positions)
+        memcpy(to.positions, from.positions, (size_t)count * sizeof(uint32_t));
 }
 
 static span piece_at(const splitting *p, int64_t chunk_index, int64_t bucket) {
@@ -216,25 +218,40 @@ static span piece_at(const splitting *p, int64_t chunk_index, int64_t bucket) {
                      chunk_index * SPAN_LENGTH + pieces_of(p, chunk_index)[bucket]);
 }
 
-/* Joins a bucket's pieces, and sorts it if it fits a span. */
-static void finish_bucket(void *context, int64_t bucket, int worker) {
-    const splitting *p = context;
+/* Copies elements [first, end) of a bucket, whose pieces follow in order of chunk, to `to`. */
+static void join_pieces(const splitting *p, int64_t bucket, int64_t first, int64_t end, span to) {
     const sorter *s = p->l->sorter;
-    const workspace w = workspace_of(s, worker);
-    const int64_t size = bucket_size(p, bucket), chunks = divide_up(p->count, SPAN_LENGTH);
-    if (size == 0) return;
-    const span joined = size <= SPAN_LENGTH ? w.staged : span_from(s, p->whole, p->starts[bucket]);
-    for (int64_t c = 0, filled = 0; c < chunks; c++) {
+    const int64_t chunks = divide_up(p->count, SPAN_LENGTH);
+    for (int64_t c = 0, at = 0; at < end; c++) {
         const span ahead = piece_at(p, min64(c + 4, chunks - 1), bucket);
         __builtin_prefetch(ahead.values);
         __builtin_prefetch(ahead.positions);
-        const int64_t count = pieces_of(p, c)[bucket + 1] - pieces_of(p, c)[bucket];
-        copy_span(s, span_from(s, joined, filled), piece_at(p, c, bucket), count);
-        filled += count;
+        const int64_t next = at + pieces_of(p, c)[bucket + 1] - pieces_of(p, c)[bucket];
+        const int64_t start = max64(at, first);
+        if (next > start)
+            copy_span(s, span_from(s, to, start), span_from(s, piece_at(p, c, bucket), start - at),
+                      min64(next, end) - start);
+        at = next;
     }
-    if (size <= SPAN_LENGTH)
-        sort_spans(s, &w, &(span_set){joined, .rows = 1, .length = size, .is_bucket = true}, size,
-                   p->at + p->starts[bucket]);
+}
+
+static void sort_short_bucket(void *context, int64_t bucket, int worker) {
+    const splitting *p = context;
+    const sorter *s = p->l->sorter;
+    const workspace w = workspace_of(s, worker);
+    const int64_t size = bucket_size(p, bucket);
+    if (size == 0 || size > SPAN_LENGTH) return;
+    join_pieces(p, bucket, 0, size, w.staged);
+    sort_spans(s, &w, &(span_set){w.staged, .rows = 1, .length = size, .is_bucket = true}, size,
+               p->at + p->starts[bucket]);
+}
+
+static void join_long_bucket(void *context, int64_t index, int worker) {
+    (void)worker;
+    const splitting *p = context;
+    const int64_t bucket = p->joining, first = index * SPAN_LENGTH;
+    join_pieces(p, bucket, first, min64(first + SPAN_LENGTH, bucket_size(p, bucket)),
+                span_from(p->l->sorter, p->whole, p->starts[bucket]));
 }
 
 /* A chunk that is in order already, and follows the one before it. */
@@ -280,8 +297,13 @@ static ad_status split_and_sort(const long_sorter *l, span from, int64_t count, 
     for (int64_t c = 0; c < chunks; c++)
         for (int64_t bucket = 0; bucket <= p.buckets; bucket++)
             p.starts[bucket] += pieces_of(&p, c)[bucket];
-    TRY(cpu_run(s->stream, p.buckets, finish_bucket, &p, err));
+    TRY(cpu_run(s->stream, p.buckets, sort_short_bucket, &p, err));
 
+    /* Splitting a long bucket reuses the table of pieces, so all are joined first. */
+    for (; p.joining < p.buckets; p.joining++)
+        if (bucket_size(&p, p.joining) > SPAN_LENGTH)
+            TRY(cpu_run(s->stream, divide_up(bucket_size(&p, p.joining), SPAN_LENGTH),
+                        join_long_bucket, &p, err));
     for (int64_t bucket = 0; bucket < p.buckets; bucket++)
         if (bucket_size(&p, bucket) > SPAN_LENGTH)
             TRY(split_and_sort(l, span_from(s, p.whole, p.starts[bucket]), bucket_size(&p, bucket),

@@ -1,5 +1,6 @@
 #include "cpu/sort_words.h"
 
+#include <assert.h>
 #include <string.h>
 
 #define INSERTION_LENGTH 24
@@ -18,6 +19,7 @@ typedef struct radix_passes {
  * passes over a 64-bit key. A digit has no more values than there are words to count. */
 static radix_passes plan_passes(int64_t count, int low_bit, int high_bit, bool uneven) {
     const int count_bits = bit_length((uint64_t)count - 1);
+    assert(count_bits > 0);
     const int widest = (int)min64(count_bits, MAX_DIGIT_BITS);
     const int64_t wanted = min64(high_bit - low_bit, count_bits + (uneven ? 14 : 5));
     const int passes = (int)min64(divide_up(wanted, widest), MAX_PASSES);
