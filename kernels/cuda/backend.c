@@ -10,6 +10,8 @@
 
 static void cuda_close(backend *b) {
     cuda_backend *cuda = cuda_enter(b);
+    cuda_conv_close(cuda);
+    cuda_gemm_close(cuda);
     cache_destroy(&cuda->kernels);
     cuda_fences_close(cuda);
     cuda_staging_close(cuda);
@@ -33,6 +35,9 @@ static const backend_ops cuda_ops = {
     .copy = cuda_copy,
     .pin = cuda_pin,
     .unpin = cuda_unpin,
+    .map = cuda_map,
+    .gemm = cuda_gemm,
+    .conv = cuda_conv,
     .sort_rows = cuda_sort_rows,
     .select_rows = cuda_select_rows,
     .bracket_rows = cuda_bracket_rows,
@@ -87,8 +92,8 @@ static void describe_libraries(cuda_backend *cuda) {
     int runtime = 0, major = 0, minor = 0;
     cudaRuntimeGetVersion(&runtime);
     nvrtcVersion(&major, &minor);
-    snprintf(cuda->base.libraries, sizeof cuda->base.libraries, "CUDA %d.%d, NVRTC %d.%d",
-             runtime / 1000, runtime % 1000 / 10, major, minor);
+    cuda_list_library(cuda, "CUDA %d.%d, NVRTC %d.%d", runtime / 1000, runtime % 1000 / 10, major,
+                      minor);
 }
 
 ad_status arrayd_module_open(const backend_config *config, backend **out, ad_error *err) {
@@ -118,6 +123,8 @@ ad_status arrayd_module_open(const backend_config *config, backend **out, ad_err
 
     /* Memory comes last, so that capacity leaves out what the others take. */
     ad_status status = cuda_staging_open(cuda, err);
+    if (status == AD_OK) status = cuda_gemm_open(cuda, err);
+    if (status == AD_OK) status = cuda_conv_open(cuda, err);
     if (status == AD_OK) status = cuda_memory_open(cuda, err);
     if (status == AD_OK)
         *out = &cuda->base;

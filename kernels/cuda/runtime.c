@@ -1,5 +1,8 @@
 #include "cuda/runtime.h"
 
+#include <stdarg.h>
+#include <string.h>
+
 cuda_backend *cuda_enter(backend *b) {
     cuda_backend *cuda = (cuda_backend *)b;
     cudaSetDevice(cuda->device); /* fails only on a lost device, which the next call reports */
@@ -8,6 +11,33 @@ cuda_backend *cuda_enter(backend *b) {
 
 const device_limits *device_limits_of(const stream *s) {
     return &((const cuda_backend *)s->backend)->limits;
+}
+
+uint32_t cuda_float_dtypes(const cuda_backend *cuda) {
+    return DTYPE_BIT(AD_FLOAT16) | DTYPE_BIT(AD_FLOAT32) | DTYPE_BIT(AD_FLOAT64) |
+           (cuda->architecture >= 80 ? DTYPE_BIT(AD_BFLOAT16) : 0);
+}
+
+void cuda_list_library(cuda_backend *cuda, const char *format, ...) {
+    char item[sizeof cuda->base.libraries];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(item, sizeof item, format, arguments);
+    va_end(arguments);
+    const size_t used = strlen(cuda->base.libraries);
+    snprintf(cuda->base.libraries + used, sizeof item - used, "%s%s", used ? ", " : "", item);
+}
+
+int64_t alignment_of(const void *address, int64_t limit) {
+    const uintptr_t bits = (uintptr_t)address | (uintptr_t)limit;
+    return (int64_t)(bits & -bits);
+}
+
+ad_status workspace_reserve(stream *s, workspace *space, size_t bytes, ad_error *err) {
+    if (bytes <= space->bytes) return AD_OK;
+    TRY(s->owner.scratch(s->owner.context, bytes, &space->memory, err));
+    space->bytes = bytes;
+    return AD_OK;
 }
 
 /* After one of these every call fails, until the process ends. */

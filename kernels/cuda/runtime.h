@@ -39,6 +39,24 @@ ad_status cuda_check_alive(stream *s, ad_error *err);
 ad_status cuda_event_create(cudaEvent_t *event, ad_error *err);
 bool cuda_event_passed(cudaEvent_t event);
 
+/* The real floating dtypes that the libraries take on this GPU. */
+uint32_t cuda_float_dtypes(const cuda_backend *cuda);
+
+/* Adds an item to backend.libraries. */
+__attribute__((format(printf, 2, 3))) void cuda_list_library(cuda_backend *cuda, const char *format,
+                                                             ...);
+
+/* The largest power of two that divides the address, up to `limit`, which is one too. */
+int64_t alignment_of(const void *address, int64_t limit);
+
+/* Scratch that the calls of one primitive use in turn. It starts as zeros, and only grows. */
+typedef struct workspace {
+    void *memory;
+    size_t bytes;
+} workspace;
+
+ad_status workspace_reserve(stream *s, workspace *space, size_t bytes, ad_error *err);
+
 /* stream.c */
 ad_status cuda_stream_open(backend *b, const stream_owner *owner, stream **out, ad_error *err);
 void cuda_stream_close(stream *s);
@@ -70,3 +88,16 @@ ad_status cuda_copy(stream *s, copy_direction direction, void *to, const void *f
 
 /* kernel.c */
 extern const cache_kind kernel_cache_kind;
+
+/* map.c */
+ad_status cuda_map(stream *s, const map_plan *plan, ad_error *err);
+
+/* gemm.c */
+ad_status cuda_gemm_open(cuda_backend *cuda, ad_error *err);
+void cuda_gemm_close(cuda_backend *cuda);
+ad_status cuda_gemm(stream *s, const gemm_plan *plan, ad_error *err);
+
+/* conv.c. A cuDNN that does not load is no failure to open: it sets backend.conv_missing. */
+ad_status cuda_conv_open(cuda_backend *cuda, ad_error *err);
+void cuda_conv_close(cuda_backend *cuda);
+ad_status cuda_conv(stream *s, const conv_plan *plan, ad_error *err);

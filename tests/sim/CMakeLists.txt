@@ -31,11 +31,23 @@ set_source_files_properties(
   lib/nvrtc.c PROPERTIES COMPILE_DEFINITIONS
   "SIM_COMPILER=\"${CMAKE_C_COMPILER}\";SIM_CHECKS=\"${kernel_checks}\";SIM_CACHE=\"${CMAKE_CURRENT_BINARY_DIR}/kernels\"")
 
+# cuDNN is a library of its own, because the module loads it by name. Putting without-cudnn first on
+# the path hides it, and any real one, behind a file that does not load.
+add_library(sim_cudnn SHARED cudnn.c)
+target_link_libraries(sim_cudnn PRIVATE sim_cuda)
+set_target_properties(sim_cudnn PROPERTIES OUTPUT_NAME cudnn_graph SOVERSION 9
+                                           C_VISIBILITY_PRESET default)
+foreach(part engines_precompiled engines_runtime_compiled heuristic)
+  file(CREATE_LINK libcudnn_graph.so.9 ${CMAKE_CURRENT_BINARY_DIR}/libcudnn_${part}.so.9 SYMBOLIC)
+endforeach()
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/without-cudnn/libcudnn_graph.so.9 "")
+
 # cub/*.c stands in for kernels/cuda/*.cu.
 file(GLOB cub_sources CONFIGURE_DEPENDS cub/*.c)
 add_library(sim_backend INTERFACE)
 target_sources(sim_backend INTERFACE $<TARGET_OBJECTS:cuda_objects> ${cub_sources})
 target_link_libraries(sim_backend INTERFACE cuda_objects sim_cuda)
+add_dependencies(sim_backend sim_cudnn)
 
 add_library(sim_module MODULE)
 target_link_libraries(sim_module PRIVATE sim_backend)
