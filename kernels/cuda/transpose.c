@@ -224,7 +224,8 @@ ad_status transpose_launch(stream *s, const transpose_plan *plan, ad_error *err)
     snprintf(prelude, sizeof prelude,
              "#define ELEMENT %s\n#define ELEMENT_BYTES %d\n#define PACK_BYTES %d\n",
              width == 16 ? "uint4" : dtype_tag(dtype_unsigned(width)), width, plan->pack_bytes);
-    const int64_t resident = TRANSPOSE_RESIDENT * device_limits_of(s)->multiprocessors;
+    const int64_t resident =
+        TRANSPOSE_RESIDENT(plan->pack_bytes) * device_limits_of(s)->multiprocessors;
     const launch_shape shape = {min(plan->params.tiles, resident), TRANSPOSE_THREADS,
                                 plan->shared_bytes};
     return kernel_launch(s, &(kernel_spec){"transpose.cu", "transpose", prelude}, shape,

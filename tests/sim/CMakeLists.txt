@@ -62,7 +62,8 @@ foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   string(REPLACE "test_" "" name ${name})
   add_executable(sim_test_${name} ${source})
-  target_link_libraries(sim_test_${name} PRIVATE test_support sort_reference sim_fixture sim_backend)
+  target_link_libraries(sim_test_${name} PRIVATE test_support sort_reference sim_fixture sim_backend
+                                                 kernels_cpu)
   foreach(order forward reverse)
     add_test(NAME sim.${name}.${order} COMMAND sim_test_${name})
     set_tests_properties(

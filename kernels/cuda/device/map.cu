@@ -80,7 +80,7 @@ DEVICE void run_items(const map_params *p, u32 first, const place *at, int lanes
     }
 }
 
-KERNEL(map, MAP_THREADS, map_params) {
+KERNEL_RESIDENT(map, MAP_THREADS, 1, map_params) {
     const u32 first = blockIdx.x * (MAP_THREADS * ITEMS) + threadIdx.x;
     if (first >= p.header.items) return;
     place at[ITEMS];

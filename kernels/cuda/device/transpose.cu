@@ -81,7 +81,7 @@ DEVICE pack *load_tile(const transpose_params *p, u32 tile, const spot *reads, p
     return (pack *)target;
 }
 
-KERNEL_RESIDENT(transpose, TRANSPOSE_THREADS, TRANSPOSE_RESIDENT, transpose_params) {
+KERNEL_RESIDENT(transpose, TRANSPOSE_THREADS, TRANSPOSE_RESIDENT(PACK_BYTES), transpose_params) {
     DYNAMIC_SHARED(ELEMENT, shared);
     spot reads[ITEMS], writes[ITEMS];
     UNROLL for (int k = 0; k < ITEMS; k++) {

@@ -6,9 +6,12 @@
 #include "divisor.h"
 
 #define TRANSPOSE_THREADS 256
-#define TRANSPOSE_RESIDENT 4 /* blocks on each multiprocessor */
 #define TRANSPOSE_MAX_RANK 16
-#define TRANSPOSE_ITEMS(pack_bytes) ((pack_bytes) >= 8 ? 4 : 8) /* packs a thread */
+
+/* Packs a thread, and blocks a multiprocessor. Small packs need more to keep memory busy, and their
+ * offsets take more registers. */
+#define TRANSPOSE_ITEMS(pack_bytes) ((pack_bytes) >= 8 ? 4 : 8)
+#define TRANSPOSE_RESIDENT(pack_bytes) ((pack_bytes) >= 8 ? 4 : 3)
 
 typedef struct tile_axis {
     divisor length;
