@@ -6,7 +6,7 @@
 enum {
     /* From here on, one row's passes through CUB cost less than its share of the merges. */
     RADIX_MIN_LENGTH = 1 << 21,
-    MERGE_RUN_MAX_THREADS = 256,
+    MERGE_RUN_MAX_LENGTH = 8192,
     TILE_STATIC_SHARED_BYTES = 1024,
     SMALLEST_TILE_LENGTH = 4096, /* every GPU holds this many keys of every width in a block */
 
@@ -48,11 +48,18 @@ static int64_t team_for(uint32_t length, int items) {
     return threads <= 32 ? INT64_C(1) << ceil_log2(threads) : ceil_div(threads, 32) * 32;
 }
 
+/* 32 wide keys and their slots would not fit a thread's registers. */
+static int power_of_two_items(size_t key_bytes) {
+    return key_bytes == 8 ? 16 : 32;
+}
+
 /* The slots to a thread that sort such a row with the least work, or 0 if no block can hold it. */
 static int items_for(uint32_t length, size_t key_bytes, const device_limits *limits) {
     /* The cost of a slot, from instruction counts: fewer items need more shuffles, and a count with
      * an odd factor ends each merge with a small sort. */
-    static const struct { int items, cost; } choices[] = {{32, 100}, {24, 106}, {20, 114}};
+    const struct {
+        int items, cost;
+    } choices[] = {{power_of_two_items(key_bytes), 100}, {24, 106}, {20, 114}};
     if (length <= 16) return 8;
 
     int best = 0;
@@ -80,11 +87,12 @@ static uint32_t reciprocal(uint32_t x) {
 tile_launch tile_launch_for(const row_sort *sort, size_t key_bytes, const device_limits *limits) {
     const key_rows *in = &sort->in;
     int items = items_for(in->length, key_bytes, limits);
-    int64_t team = MERGE_RUN_MAX_THREADS;
+    int64_t team;
     if (items) {
         team = team_for(in->length, items);
     } else {
-        items = 32;
+        items = power_of_two_items(key_bytes);
+        team = MERGE_RUN_MAX_LENGTH / items;
         while (!tile_fits(team, items, key_bytes, limits))
             team /= 2;
     }

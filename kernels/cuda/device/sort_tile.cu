@@ -81,8 +81,7 @@ DEVICE bool copy_share(const tile *t, const tile_params *p, bool seamless) {
 DEVICE bool load_keys(const tile *t, const tile_params *p, key_bits key[ITEMS]) {
     const bool gapless = t->rows == 1 || (p->sort.in.stride == t->span && t->length == t->span);
     const bool seamless = gapless && (warp_id() + 1) * 32 * ITEMS <= t->rows * t->length;
-    /* 64-bit keys leave no registers for a second way to load them. */
-    bool irregular = KEY_BITS < 64 && seamless ? copy_share(t, p, true) : copy_share(t, p, false);
+    bool irregular = seamless ? copy_share(t, p, true) : copy_share(t, p, false);
     key_bits *own = &t->keys[threadIdx.x * PITCH];
     for (u32 i = t->filled; i < ITEMS; i++)
         own[i] = KEY_MAX;
