@@ -5,8 +5,12 @@ if(TARGET cuda_cub)
   find_package(CUDAToolkit QUIET)
   find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR}
                                                              ${CUDNN_INCLUDE_DIR}/../lib)
+  enable_language(CUDA)
+  add_library(bench_sort_cub MODULE sort_cub.cu)
+  set_target_properties(bench_sort_cub PROPERTIES CUDA_RUNTIME_LIBRARY Shared
+                                                  CUDA_VISIBILITY_PRESET hidden)
+  target_compile_options(bench_sort_cub PRIVATE --extended-lambda)
   if(CUDNN_LIBRARY)
-    enable_language(CUDA)
     add_library(bench_direct MODULE direct.c direct_cub.cu)
     set_target_properties(bench_direct PROPERTIES CUDA_RUNTIME_LIBRARY Shared
                                                   CUDA_VISIBILITY_PRESET hidden)

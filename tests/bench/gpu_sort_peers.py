@@ -2,7 +2,7 @@
 
 A peer takes a 2-D float32 array. For each task, `ways(task, k)` gives a label, a function that
 queues the work, and a function that turns that one's result into a NumPy array: sorted values for
-"sort", int64 positions for "argsort", and the k largest values in descending order for "topk".
+"sort", positions for "argsort", and the k largest values in descending order for "topk".
 `finish(result)` waits for the device.
 """
 
@@ -97,11 +97,10 @@ class Jax:
         if task not in work:
             return
         compiled = self.jax.jit(work[task])
-        dtype = np.int64 if task == "argsort" else np.float32
         yield (
             "JAX",
             lambda: compiled(self.x)[0] if task == "topk" else compiled(self.x),
-            lambda result: np.asarray(result, dtype),
+            np.asarray,
         )
 
 

@@ -1,5 +1,5 @@
-"""The GPU's sorts and top-k beside PyTorch, CuPy, JAX and CUB. Every side is timed on the host, over
-a few queued calls and one wait, and every side's answer is checked.
+"""The GPU's sorts and top-k beside PyTorch, CuPy, JAX and CUB. Every side is timed on the host,
+over a few queued calls and one wait, and every side's answer is checked.
 
 Run by itself with a build directory, this file makes a dry run: the same rows at a small size, on
 the CPU back end, against NumPy and, if it is installed, JAX. Its times say nothing about a GPU.
@@ -39,6 +39,17 @@ def seconds_per_call(queue, finish):
         finish(queue())
 
     return best_seconds(batch, budget=0.05, min_runs=2) / CALLS
+
+
+def time_peer(peer, task, k, expected):
+    times = {}
+    for label, work, download in peer.ways(task, k):
+        result = work()
+        peer.finish(result)
+        if not np.array_equal(download(result), expected):
+            raise WrongAnswerError(f"{label} gave another answer")
+        times[label] = seconds_per_call(work, peer.finish)
+    return times
 
 
 def check_order(data, order):
@@ -116,20 +127,14 @@ class Bench:
 
     def theirs(self, task, data, expected, k=0):
         times = {}
-        try:
-            for make_peer in self.peer_makers:
-                peer = make_peer(data)
-                for label, work, download in peer.ways(task, k):
-                    result = work()
-                    peer.finish(result)
-                    try:
-                        check_equal(download(result), expected)
-                    except WrongAnswerError:
-                        raise WrongAnswerError(f"{label} gave another answer") from None
-                    times[label] = seconds_per_call(work, peer.finish)
-        finally:
-            if self.cuda:
-                self.cuda.free_all()
+        for make_peer in self.peer_makers:
+            try:
+                times |= time_peer(make_peer(data), task, k, expected)
+            except (ImportError, RuntimeError) as error:  # the other peers are still worth timing
+                self.table.skip("a peer, in the next row", repr(error)[:200])
+            finally:
+                if self.cuda:
+                    self.cuda.free_all()
         return times
 
     def report(self, name, seconds, times, speedup, moved_bytes):
@@ -223,10 +228,12 @@ def measure(build, table):
     cuda = Cuda(path.resolve()) if path.exists() else None
     if not cuda or not cuda.has_gpu():
         for name, *_ in ROWS:
-            table.attempt(name, partial(table.skip, reason="no GPU" if cuda else "built without CUDA"))
+            table.attempt(
+                name, partial(table.skip, reason="no GPU" if cuda else "built without CUDA")
+            )
         return
 
-    # Left to itself JAX takes most of the GPU's memory, or falls back to the CPU and is easy to beat.
+    # Left to itself, JAX takes most of the GPU's memory, or quietly runs on the CPU.
     os.environ.update(XLA_PYTHON_CLIENT_PREALLOCATE="false", JAX_PLATFORMS="cuda")
     frameworks, missing = peers.installed_frameworks()
     for module in missing:

@@ -44,13 +44,17 @@ template <typename Position> void number_positions(const sort_job *job, Position
     for_each(job, [=] __device__(int i) { positions[i] = i % length; });
 }
 
+void widen_positions(const sort_job *job, const int *positions) {
+    int64_t *order = job->order;
+    for_each(job, [=] __device__(int i) { order[i] = positions[i]; });
+}
+
 /* An argsort has to number the positions first, and to hand them back as int64. */
 template <typename SortPairs> cudaError_t argsort(const sort_job *job, SortPairs sort_pairs) {
     auto *before = static_cast<int *>(job->work[0]), *after = static_cast<int *>(job->work[1]);
-    int64_t *order = job->order;
     number_positions(job, before);
     const cudaError_t error = sort_pairs(before, after);
-    for_each(job, [=] __device__(int i) { order[i] = after[i]; });
+    widen_positions(job, after);
     return error;
 }
 
@@ -124,8 +128,8 @@ EXPORT int cub_segmented_radix(sort_job *j) {
     using Sort = cub::DeviceSegmentedRadixSort;
     const int count = j->rows * j->length;
     if (!j->order)
-        return Sort::SortKeys(j->temp, j->temp_bytes, j->keys, j->sorted, count, j->rows, j->offsets,
-                              j->offsets + 1);
+        return Sort::SortKeys(j->temp, j->temp_bytes, j->keys, j->sorted, count, j->rows,
+                              j->offsets, j->offsets + 1);
     return argsort(j, [=](const int *in, int *out) {
         return Sort::SortPairs(j->temp, j->temp_bytes, j->keys, j->sorted, in, out, count, j->rows,
                                j->offsets, j->offsets + 1);
