@@ -64,7 +64,7 @@ static void make_recipe(const map_plan *plan, map_recipe *recipe) {
     }
     int lanes = (int)(16 / widest), items = 4;
     while (lanes * items > 1 &&
-           (lanes * items * e->count > 256 || lanes * items * plan->input_count > 64 ||
+           (lanes * items * e->count > 256 || lanes * items * plan->input_count > 32 ||
             (items > 1 && items * plan->input_count > 6)))
         *(items > 1 ? &items : &lanes) /= 2;
     recipe->lanes = (uint8_t)lanes;

@@ -39,8 +39,9 @@ DEVICE void multiply_tile(const gemm_params *p, i64 batch, i64 top, i64 left) {
         __syncthreads();
         for (u32 k = 0; has_work && k < depth; k++) {
             UNROLL for (int i = 0; i < SHARE; i++) {
-                UNROLL for (int j = 0; j < SHARE; j++) sum[i][j] +=
-                    a[k * PITCH + y + i * SIDE] * b[k * PITCH + x + j * SIDE];
+                UNROLL for (int j = 0; j < SHARE; j++) {
+                    sum[i][j] += a[k * PITCH + y + i * SIDE] * b[k * PITCH + x + j * SIDE];
+                }
             }
         }
         __syncthreads();

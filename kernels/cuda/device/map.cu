@@ -22,26 +22,34 @@ typedef struct map_params {
 #define IS_MEMORY true
 #define IS_COUNTER false
 
-#define DEFINE_INPUT(i, T, source)                                                             \
-    DEFINE_PACK(pack##i, T)                                                                    \
-    DEVICE pack##i load##i(const map_access *access, u64 address, int lanes) {                 \
-        if (IS_##source && lanes > 1 && access->whole_packs) return *(const pack##i *)address; \
-        pack##i pack;                                                                          \
-        UNROLL for (int lane = 0; lane < lanes; lane++) pack.lane[lane] =                      \
-            LOAD_##source(T, address + lane * access->step);                                   \
-        return pack;                                                                           \
-    }
-
-DEFINE_PACK(out_pack, OUT)
-INPUTS(DEFINE_INPUT)
-
 /* Where an item is in each operand. The output comes last. */
 typedef struct place {
     u64 address[INPUT_COUNT + 1];
 } place;
 
+#define DEFINE_INPUT(i, T, source)                                                        \
+    DEFINE_PACK(pack##i, T)                                                               \
+    DEVICE void load##i(const map_access *in, const place *at, int lanes, pack##i *out) { \
+        if (IS_##source && lanes > 1 && in->whole_packs) {                                \
+            UNROLL for (int k = 0; k < ITEMS; k++) {                                      \
+                out[k] = *(const pack##i *)at[k].address[i];                              \
+            }                                                                             \
+            return;                                                                       \
+        }                                                                                 \
+        UNROLL for (int k = 0; k < ITEMS; k++) {                                          \
+            UNROLL for (int lane = 0; lane < lanes; lane++) {                             \
+                out[k].lane[lane] = LOAD_##source(T, at[k].address[i] + lane * in->step); \
+            }                                                                             \
+        }                                                                                 \
+    }
+
+DEFINE_PACK(out_pack, OUT)
+INPUTS(DEFINE_INPUT)
+
 DEVICE void advance(const map_params *p, place *at, u32 axis, u32 index) {
-    UNROLL for (int i = 0; i < INPUT_COUNT; i++) at->address[i] += index * p->in[i].stride[axis];
+    UNROLL for (int i = 0; i < INPUT_COUNT; i++) {
+        at->address[i] += index * p->in[i].stride[axis];
+    }
     at->address[INPUT_COUNT] += index * p->out.stride[axis];
 }
 
@@ -49,29 +57,35 @@ DEVICE void locate(const map_params *p, u32 first, place *at) {
     u32 rest[ITEMS];
     UNROLL for (int k = 0; k < ITEMS; k++) {
         rest[k] = MIN(first + k * MAP_THREADS, p->header.items - 1);
-        UNROLL for (int i = 0; i < INPUT_COUNT; i++) at[k].address[i] = p->in[i].address;
+        UNROLL for (int i = 0; i < INPUT_COUNT; i++) {
+            at[k].address[i] = p->in[i].address;
+        }
         at[k].address[INPUT_COUNT] = p->out.address;
     }
     const u32 outermost = p->header.rank - 1;
     NO_UNROLL for (u32 axis = 0; axis < outermost; axis++) {
-        UNROLL for (int k = 0; k < ITEMS; k++)
+        UNROLL for (int k = 0; k < ITEMS; k++) {
             advance(p, &at[k], axis, take_digit(&rest[k], p->header.length[axis]));
+        }
     }
-    UNROLL for (int k = 0; k < ITEMS; k++) advance(p, &at[k], outermost, rest[k]);
+    UNROLL for (int k = 0; k < ITEMS; k++) {
+        advance(p, &at[k], outermost, rest[k]);
+    }
 }
 
-#define DECLARE_INPUT(i, T, source) pack##i in##i[ITEMS];
-#define LOAD_INPUT(i, T, source) in##i[k] = load##i(&p->in[i], at[k].address[i], lanes);
+#define LOAD_INPUT(i, T, source) \
+    pack##i in##i[ITEMS];        \
+    load##i(&p->in[i], at, lanes, in##i);
 #define PASS_INPUT(i, T, source) in##i[k].lane[lane],
 
 /* An item past the end loads the last one again, so that no branch parts the loads. */
 DEVICE void run_items(const map_params *p, u32 first, const place *at, int lanes) {
-    INPUTS(DECLARE_INPUT)
-    UNROLL for (int k = 0; k < ITEMS; k++){INPUTS(LOAD_INPUT)} UNROLL for (int k = 0; k < ITEMS;
-                                                                           k++) {
+    INPUTS(LOAD_INPUT)
+    UNROLL for (int k = 0; k < ITEMS; k++) {
         out_pack result;
-        UNROLL for (int lane = 0; lane < lanes; lane++) result.lane[lane] =
-            evaluate(INPUTS(PASS_INPUT) p->constants);
+        UNROLL for (int lane = 0; lane < lanes; lane++) {
+            result.lane[lane] = evaluate(INPUTS(PASS_INPUT) p->constants);
+        }
         if (first + k * MAP_THREADS >= p->header.items) continue;
         if (lanes > 1)
             *(out_pack *)at[k].address[INPUT_COUNT] = result;
@@ -80,6 +94,7 @@ DEVICE void run_items(const map_params *p, u32 first, const place *at, int lanes
     }
 }
 
+/* With registers unrationed, an expression of many inputs does not spill. */
 KERNEL_RESIDENT(map, MAP_THREADS, 1, map_params) {
     const u32 first = blockIdx.x * (MAP_THREADS * ITEMS) + threadIdx.x;
     if (first >= p.header.items) return;

@@ -45,24 +45,30 @@ DEVICE spot locate(const transpose_params *p, const tile_walk *walk, u32 index) 
 DEVICE void put(ELEMENT *at, u32 step, pack value) {
 #if IS_SUBWORD
     if (step != 1) {
-        UNROLL for (int i = 0; i < PARTS * PER_WORD; i++) at[i * step] =
-            (ELEMENT)(value.part[i / PER_WORD] >> i % PER_WORD * 8 * ELEMENT_BYTES);
+        UNROLL for (int i = 0; i < PARTS * PER_WORD; i++) {
+            at[i * step] = (ELEMENT)(value.part[i / PER_WORD] >> i % PER_WORD * 8 * ELEMENT_BYTES);
+        }
         return;
     }
 #endif
-    UNROLL for (int i = 0; i < PARTS; i++)((PART *)at)[i * step] = value.part[i];
+    UNROLL for (int i = 0; i < PARTS; i++) {
+        ((PART *)at)[i * step] = value.part[i];
+    }
 }
 
 DEVICE pack get(const ELEMENT *at, u32 step) {
     pack value = {0};
 #if IS_SUBWORD
     if (step != 1) {
-        UNROLL for (int i = 0; i < PARTS * PER_WORD; i++) value.part[i / PER_WORD] |=
-            (u32)at[i * step] << i % PER_WORD * 8 * ELEMENT_BYTES;
+        UNROLL for (int i = 0; i < PARTS * PER_WORD; i++) {
+            value.part[i / PER_WORD] |= (u32)at[i * step] << i % PER_WORD * 8 * ELEMENT_BYTES;
+        }
         return value;
     }
 #endif
-    UNROLL for (int i = 0; i < PARTS; i++) value.part[i] = ((const PART *)at)[i * step];
+    UNROLL for (int i = 0; i < PARTS; i++) {
+        value.part[i] = ((const PART *)at)[i * step];
+    }
     return value;
 }
 
@@ -77,7 +83,9 @@ DEVICE pack *load_tile(const transpose_params *p, u32 tile, const spot *reads, p
         source += start * axis->source_stride;
         target += start * axis->target_stride;
     }
-    UNROLL for (int k = 0; k < ITEMS; k++) values[k] = ((const pack *)source)[reads[k].global];
+    UNROLL for (int k = 0; k < ITEMS; k++) {
+        values[k] = ((const pack *)source)[reads[k].global];
+    }
     return (pack *)target;
 }
 
@@ -93,13 +101,16 @@ KERNEL_RESIDENT(transpose, TRANSPOSE_THREADS, TRANSPOSE_RESIDENT(PACK_BYTES), tr
     pack *next_target = load_tile(&p, blockIdx.x, reads, values);
     NO_UNROLL for (u32 tile = blockIdx.x; tile < p.tiles; tile += gridDim.x) {
         pack *const target = next_target;
-        UNROLL for (int k = 0; k < ITEMS; k++) if (HAS_ITEM(k))
-            put(shared + reads[k].shared, p.read.shared_step, values[k]);
+        UNROLL for (int k = 0; k < ITEMS; k++) {
+            if (HAS_ITEM(k)) put(shared + reads[k].shared, p.read.shared_step, values[k]);
+        }
         __syncthreads();
         if (tile + gridDim.x < p.tiles)
             next_target = load_tile(&p, tile + gridDim.x, reads, values);
-        UNROLL for (int k = 0; k < ITEMS; k++) if (HAS_ITEM(k)) target[writes[k].global] =
-            get(shared + writes[k].shared, p.write.shared_step);
+        UNROLL for (int k = 0; k < ITEMS; k++) {
+            if (HAS_ITEM(k))
+                target[writes[k].global] = get(shared + writes[k].shared, p.write.shared_step);
+        }
         __syncthreads();
     }
 }
