@@ -69,22 +69,23 @@ static ad_status find_device(int index, struct cudaDeviceProp *properties, ad_er
         cudaDriverGetVersion(&driver);
         if (driver == 0 || error == cudaErrorStubLibrary)
             return fail_hint(err, AD_MISSING_LIBRARY, hint,
-                             "the NVIDIA driver's libcuda.so.1 did not load");
+                             "the NVIDIA driver's libcuda.so.1 did not load.");
         return fail_hint(err, AD_MISSING_LIBRARY, hint,
-                         "the NVIDIA driver supports CUDA %d.%d, but %d.0 is needed", driver / 1000,
-                         driver % 1000 / 10, CUDART_VERSION / 1000);
+                         "the NVIDIA driver supports CUDA %d.%d, but %d.0 is needed.",
+                         driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
     }
     if (error != cudaErrorNoDevice) TRY(cuda_check(error, "starting", err));
     if (index < 0 || index >= count)
         return fail_hint(err, AD_INVALID_ARGUMENT, "Check nvidia-smi and CUDA_VISIBLE_DEVICES.",
-                         "there is no GPU %d; the driver shows %d", index, count);
+                         "there is no GPU %d; the driver shows %d.", index, count);
 
     TRY(cuda_check(cudaGetDeviceProperties(properties, index), "describing the GPU", err));
     if (properties->major * 10 + properties->minor < 75)
-        return fail(err, AD_UNSUPPORTED, "%s has compute capability %d.%d, but 7.5 is needed",
+        return fail(err, AD_UNSUPPORTED, "%s has compute capability %d.%d, but 7.5 is needed.",
                     properties->name, properties->major, properties->minor);
     if (!properties->memoryPoolsSupported)
-        return fail(err, AD_UNSUPPORTED, "%s has no stream-ordered memory pools", properties->name);
+        return fail(err, AD_UNSUPPORTED, "%s has no stream-ordered memory pools.",
+                    properties->name);
     return AD_OK;
 }
 
@@ -107,7 +108,7 @@ ad_status arrayd_module_open(const backend_config *config, backend **out, ad_err
     TRY(cuda_check(cudaSetDevice(device), "creating its context", err));
 
     cuda_backend *cuda = malloc(sizeof *cuda);
-    if (!cuda) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a back end");
+    if (!cuda) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a back end.");
     *cuda = (cuda_backend){
         .base = {.ops = &cuda_ops, .name = "cuda"},
         .device = device,

@@ -93,7 +93,7 @@ ad_status cache_acquire(cache *c, const void *key, size_t key_bytes, void *conte
     }
     pthread_mutex_unlock(&c->lock);
 
-    if (!entry) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a cache entry");
+    if (!entry) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a cache entry.");
     if (!found) TRY(build_entry(c, entry, key, context, err));
     *value = entry->value;
     return AD_OK;

@@ -86,18 +86,18 @@ static char *log_of(nvrtcProgram program) {
 static ad_status compile_status(nvrtcResult result, const char *log, ad_error *err) {
     switch (result) {
     case NVRTC_SUCCESS: return AD_OK;
-    case NVRTC_ERROR_CANCELLED: return fail(err, AD_CANCELLED, "the compile was cancelled");
+    case NVRTC_ERROR_CANCELLED: return fail(err, AD_CANCELLED, "the compile was cancelled.");
     case NVRTC_ERROR_OUT_OF_MEMORY:
-        return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory to compile a kernel");
+        return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory to compile a kernel.");
     case NVRTC_ERROR_BUILTIN_OPERATION_FAILURE:
         return fail_hint(err, AD_MISSING_LIBRARY, "Install it beside libnvrtc and restart arrayd.",
-                         "NVRTC could not load libnvrtc-builtins");
+                         "NVRTC could not load libnvrtc-builtins.");
     default: break;
     }
     const char *cause = strstr(log, "error");
     if (!cause) cause = nvrtcGetErrorString(result);
-    return fail(err, AD_INTERNAL_ERROR, "a kernel did not compile: %.*s", (int)strcspn(cause, "\n"),
-                cause);
+    return fail(err, AD_INTERNAL_ERROR, "a kernel did not compile: %.*s.",
+                (int)strcspn(cause, "\n"), cause);
 }
 
 ad_status compiler_run(const compile_request *request, blob *cubin, ad_error *err) {

@@ -109,7 +109,7 @@ static ad_status run_in_slabs(stream *s, const conv_plan *plan, int64_t max_elem
         if (count == 1)
             return fail(err, AD_LIMIT_EXCEEDED,
                         "even one slice of this convolution has more than %" PRId64
-                        " elements, the limit on the GPU",
+                        " elements, the limit on the GPU.",
                         max_elements);
         count = (count + 1) / 2;
     }
@@ -136,7 +136,7 @@ ad_status conv_sliced(stream *s, const conv_plan *plan, int64_t max_elements, ad
     if (plan->out_channels * (plan->in_channels / plan->groups) * volume(plan->kernel) >
         max_elements)
         return fail(err, AD_LIMIT_EXCEEDED,
-                    "the weight has more than %" PRId64 " elements, the limit on the GPU",
+                    "the weight has more than %" PRId64 " elements, the limit on the GPU.",
                     max_elements);
 
     const int64_t samples_that_fit = max_elements / larger_elements(plan);

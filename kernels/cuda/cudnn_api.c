@@ -13,7 +13,7 @@ static const char *const libraries[] = {
 
 static ad_status missing(const char *library, ad_error *err) {
     return fail_hint(err, AD_MISSING_LIBRARY, "Install it and restart arrayd.",
-                     "cuDNN 9 is needed on the device, and %s did not load", library);
+                     "cuDNN 9 is needed on the device, and %s did not load.", library);
 }
 
 ad_status cudnn_load(cudnn_api *api, ad_error *err) {
@@ -41,5 +41,5 @@ ad_status cudnn_check(const cudnn_api *api, cudnnStatus_t status, const char *do
         code = AD_MISSING_LIBRARY;
     else if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED)
         code = AD_UNSUPPORTED;
-    return fail(err, code, "cuDNN failed while %s: %s", doing, api->GetErrorString(status));
+    return fail(err, code, "cuDNN failed while %s: %s.", doing, api->GetErrorString(status));
 }

@@ -52,7 +52,7 @@ static ad_status check_cublas(stream *s, cublasStatus_t status, const char *doin
     const ad_status code = status == CUBLAS_STATUS_ALLOC_FAILED    ? AD_OUT_OF_MEMORY
                            : status == CUBLAS_STATUS_NOT_SUPPORTED ? AD_UNSUPPORTED
                                                                    : AD_INTERNAL_ERROR;
-    return fail(err, code, "cuBLASLt failed while %s: %s", doing, cublasLtGetStatusString(status));
+    return fail(err, code, "cuBLASLt failed while %s: %s.", doing, cublasLtGetStatusString(status));
 }
 
 #define CUBLAS_TRY(call)                                            \
@@ -214,7 +214,7 @@ ad_status cuda_gemm(stream *s, const gemm_plan *plan, ad_error *err) {
 
 ad_status cuda_gemm_open(cuda_backend *cuda, ad_error *err) {
     gemm_state *state = cuda->gemm = calloc(1, sizeof *state);
-    if (!state) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for cuBLASLt");
+    if (!state) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for cuBLASLt.");
     cache_init(&state->plans, &plan_kind);
     TRY(check_cublas(NULL, cublasLtCreate(&state->handle), "starting", err));
 

@@ -66,7 +66,7 @@ static ad_status build_kernel(const void *key, void *context, void *value, ad_er
     kernel *k = value;
 
     char *source = compiler_source(request->spec, request->params_bytes, cuda->architecture);
-    if (!source) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a kernel");
+    if (!source) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a kernel.");
     ad_status status = obtain_cubin(request->stream, source, &k->cubin, err);
     free(source);
     if (status != AD_OK) return status;
@@ -92,7 +92,7 @@ static ad_status acquire_kernel(kernel_request *request, void **k, ad_error *err
     const char *prelude = spec->prelude ? spec->prelude : "";
     char *key =
         malloc(strlen(spec->file) + strlen(spec->entry) + strlen(prelude) + 3 + spec->recipe_bytes);
-    if (!key) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory to find a kernel");
+    if (!key) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory to find a kernel.");
     char *end = stpcpy(stpcpy(stpcpy(key, spec->file) + 1, spec->entry) + 1, prelude) + 1;
     if (spec->recipe) end = mempcpy(end, spec->recipe, spec->recipe_bytes);
 

@@ -50,7 +50,7 @@ ad_status cuda_alloc(stream *s, size_t bytes, void **out, ad_error *err) {
     }
     if (error == cudaErrorMemoryAllocation) {
         cudaGetLastError();
-        return fail(err, AD_OUT_OF_MEMORY, "the GPU has no room for %s", bytes_text(bytes).text);
+        return fail(err, AD_OUT_OF_MEMORY, "the GPU has no room for %s.", bytes_text(bytes).text);
     }
     TRY(cuda_check(error, "allocating", err));
     *out = memory;

@@ -70,10 +70,10 @@ ad_status cuda_check(int cuda_error, const char *doing, ad_error *err) {
     cudaGetLastError();
     const char *cause = cudaGetErrorString(error);
     if (is_sticky(error))
-        return fail(err, AD_DEVICE_FAULT, "the GPU failed while %s: %s", doing, cause);
+        return fail(err, AD_DEVICE_FAULT, "the GPU failed while %s: %s.", doing, cause);
     if (error == cudaErrorMemoryAllocation)
-        return fail(err, AD_OUT_OF_MEMORY, "the GPU ran out of memory while %s", doing);
-    return fail(err, AD_INTERNAL_ERROR, "CUDA failed while %s: %s", doing, cause);
+        return fail(err, AD_OUT_OF_MEMORY, "the GPU ran out of memory while %s.", doing);
+    return fail(err, AD_INTERNAL_ERROR, "CUDA failed while %s: %s.", doing, cause);
 }
 
 ad_status cuda_check_alive(stream *s, ad_error *err) {

@@ -23,7 +23,7 @@ typedef struct staging {
 
 ad_status cuda_staging_open(cuda_backend *cuda, ad_error *err) {
     staging *all = cuda->staging = calloc(1, sizeof *all);
-    if (!all) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for staging");
+    if (!all) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for staging.");
     TRY(cuda_check(cudaHostAlloc(&all->pinned, CHUNK_BYTES * 2 * STAGE_COUNT, cudaHostAllocDefault),
                    "allocating pinned host memory", err));
     for (size_t i = 0; i < STAGE_COUNT; i++)

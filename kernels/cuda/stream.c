@@ -22,7 +22,7 @@ void *cuda_stream_of(const stream *s) {
 ad_status cuda_stream_open(backend *b, const stream_owner *owner, stream **out, ad_error *err) {
     cuda_enter(b);
     cuda_stream *s = malloc(sizeof *s);
-    if (!s) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a stream");
+    if (!s) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a stream.");
     s->base = (stream){b, *owner};
     const ad_status status = cuda_check(
         cudaStreamCreateWithFlags(&s->handle, cudaStreamNonBlocking), "creating a stream", err);
@@ -52,7 +52,7 @@ static ad_status take_fence(cuda_backend *cuda, fence **out, ad_error *err) {
     if (*out) return AD_OK;
 
     *out = malloc(sizeof **out);
-    if (!*out) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a fence");
+    if (!*out) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a fence.");
     const ad_status status = cuda_event_create(&(*out)->event, err);
     if (status != AD_OK) free(*out);
     return status;

@@ -108,3 +108,21 @@ TEST(a_convolution_with_no_engine_is_refused) {
     conv_plan p = random_plan(&(rng){0}, AD_BFLOAT16, 2);
     ck_assert_int_eq(plan_for(0, &p), AD_UNSUPPORTED);
 }
+
+static int executions;
+
+static cudnnStatus_t count_execution(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
+                                     cudnnBackendDescriptor_t pack) {
+    executions += !handle && plan && pack;
+    return CUDNN_STATUS_SUCCESS;
+}
+
+TEST(the_arguments_of_a_run_are_accepted_with_or_without_a_workspace) {
+    ck_assert_msg(cudnn_load(&api, &err) == AD_OK, "%s", err.message);
+    api.BackendExecute = count_execution;
+    const conv_graph graph = {&api, .plan = &api};
+    const conv_plan p = random_plan(&(rng){0}, AD_FLOAT32, 2);
+    ck_assert_int_eq(conv_graph_run(&graph, NULL, &p, NULL, &err), AD_OK);
+    ck_assert_int_eq(conv_graph_run(&graph, NULL, &p, DRY_RUN_MEMORY, &err), AD_OK);
+    ck_assert_int_eq(executions, 2);
+}

@@ -89,3 +89,9 @@ void gpu_free_all(void) {
     release_held();
     ASSERT_OK(gpu.ops->stream_wait(gpu.stream, &gpu.err));
 }
+
+ad_status gpu_lend_context(void *context, size_t bytes, void **out, ad_error *err) {
+    (void)bytes, (void)err;
+    *out = context;
+    return AD_OK;
+}

@@ -30,3 +30,6 @@ void *gpu_upload(const void *data, size_t bytes);
 void gpu_download(void *data, const void *device, size_t bytes);
 void gpu_free_all(
     void); /* scratch too; it waits for the stream, and asserts that nothing faulted */
+
+/* A stream_owner's scratch function that gives out its context, every time. */
+ad_status gpu_lend_context(void *context, size_t bytes, void **out, ad_error *err);

@@ -218,16 +218,10 @@ TEST_EACH(tf32_is_used_only_on_request, 2) {
     gpu_close();
 }
 
-static ad_status shared_scratch(void *context, size_t bytes, void **out, ad_error *err) {
-    (void)bytes, (void)err;
-    *out = context;
-    return AD_OK;
-}
-
 static void *convolve_often(void *memory) {
     float *d = memory;
     const conv_plan p = scaling_conv(d, d, d + 1, AD_PRECISION_FULL);
-    const stream_owner owner = {gpu.stream->owner.client, shared_scratch, d + 64};
+    const stream_owner owner = {gpu.stream->owner.client, gpu_lend_context, d + 64};
     ad_error err;
     stream *s;
     ad_status status = gpu.ops->stream_open(gpu.backend, &owner, &s, &err);

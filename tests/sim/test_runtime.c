@@ -17,7 +17,7 @@ TEST(a_gpu_that_is_not_there_is_named) {
     backend *b;
     const backend_config config = {SIM_DEVICE_COUNT, "/nonexistent"};
     ck_assert_int_eq(arrayd_module_open(&config, &b, &gpu.err), AD_INVALID_ARGUMENT);
-    ck_assert_str_eq(gpu.err.message, "there is no GPU 2; the driver shows 2");
+    ck_assert_str_eq(gpu.err.message, "there is no GPU 2; the driver shows 2.");
 }
 
 TEST(the_environment_cannot_switch_tf32_on) {
@@ -73,6 +73,39 @@ TEST_EACH(copies_of_any_size_come_back_whole, 2 * COUNT_OF(copy_sizes)) {
     ck_assert(memcmp(host, host + bytes, bytes) == 0);
     if (pinned) gpu.ops->unpin(gpu.backend, host);
     free(host);
+    gpu_close();
+}
+
+TEST(a_busy_gpu_holds_fences_back_but_not_copies) {
+    gpu_open();
+    fence *f;
+    ASSERT_OK(gpu.ops->fence_record(gpu.stream, &f, &gpu.err));
+    sim_stall(true); /* so no stage is idle */
+    ck_assert(!gpu.ops->fence_passed(gpu.backend, f));
+    ck_assert_int_eq(cudaGetLastError(), cudaSuccess);
+    char text[6];
+    gpu_download(text, gpu_upload("round", sizeof text), sizeof text);
+    ck_assert_str_eq(text, "round");
+    sim_stall(false);
+    ck_assert(gpu.ops->fence_passed(gpu.backend, f));
+    gpu.ops->fence_free(gpu.backend, f);
+    gpu_close();
+}
+
+TEST(a_fault_behind_a_librarys_failure_is_reported_as_a_fault) {
+    gpu_open();
+    float *d = gpu_alloc(256);
+    const gemm_plan g = {AD_FLOAT32, .batch = 1, 1, 1, 1, {d, false, 1}, {d, false, 1}, d + 1, 1};
+    const conv_plan c = {AD_FLOAT32,     .batch = 1, 1,         1,         1,          {1, 1, 1},
+                         {1, 1, 1},      {1, 1, 1},  {1, 1, 1}, {1, 1, 1}, .input = d, .weight = d,
+                         .output = d + 1};
+    gpu.stream->owner.scratch = gpu_lend_context;
+    gpu.stream->owner.context = gpu_alloc(4096);
+    ASSERT_OK(gpu.ops->gemm(gpu.stream, &g, &gpu.err));
+    ASSERT_OK(gpu.ops->conv(gpu.stream, &c, &gpu.err));
+    sim_fault(cudaErrorIllegalAddress, "on purpose");
+    ck_assert_int_eq(gpu.ops->gemm(gpu.stream, &g, &gpu.err), AD_DEVICE_FAULT);
+    ck_assert_int_eq(gpu.ops->conv(gpu.stream, &c, &gpu.err), AD_DEVICE_FAULT);
     gpu_close();
 }
 

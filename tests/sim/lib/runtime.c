@@ -29,6 +29,7 @@ struct CUlib_st {
 
 static _Atomic cudaError_t fault;
 static atomic_int launches;
+static atomic_bool is_stalled;
 static _Thread_local cudaError_t last_error;
 static _Thread_local int current_device;
 
@@ -166,18 +167,22 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
     return sim_result(cudaSuccess);
 }
 
-cudaError_t cudaEventQuery(cudaEvent_t event) {
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
     return sim_result(event->device == current_device ? cudaSuccess
                                                       : cudaErrorInvalidResourceHandle);
 }
 
-cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-    return cudaEventQuery(event);
+void sim_stall(bool stalled) {
+    is_stalled = stalled;
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+    return is_stalled ? sim_result(cudaErrorNotReady) : cudaEventSynchronize(event);
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     const cudaError_t error = sim_check_stream(stream);
-    return error != cudaSuccess ? error : cudaEventQuery(event);
+    return error != cudaSuccess ? error : cudaEventSynchronize(event);
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {

@@ -50,6 +50,9 @@ typedef struct sim_launch {
 
 void sim_run(const sim_launch *launch);
 
+/* For tests: while the device is stalled, every event is reported as not yet passed. */
+void sim_stall(bool stalled);
+
 /* For tests: how often kernels have been handed to the compiler, and launched. */
 int sim_compile_count(void);
 int sim_launch_count(void);
