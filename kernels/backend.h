@@ -80,6 +80,11 @@ typedef struct backend_ops {
     ad_status (*sort_network)(stream *s, const network_plan *plan, ad_error *err);
     ad_status (*gather_rows)(stream *s, const gather_plan *plan, ad_error *err);
     ad_status (*search)(stream *s, const search_plan *plan, ad_error *err);
+
+    /* A short cut for map, sort_rows and gather_rows, which takes no scratch. A back end may leave
+     * both NULL, and is given only the plans that it accepts. */
+    bool (*can_sort_by_key)(const stream *s, const keyed_plan *plan);
+    ad_status (*sort_by_key)(stream *s, const keyed_plan *plan, ad_error *err);
 } backend_ops;
 
 #define DTYPE_BIT(dtype) (UINT32_C(1) << (dtype))

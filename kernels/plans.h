@@ -95,6 +95,17 @@ typedef struct network_plan {
     uint32_t *order;                    /* dense, (count, length) */
 } network_plan;
 
+/* A stable sort of each row of the operands, which have one count and one length, by an unsigned
+ * `key`. That numbers its inputs as network_plan's `less` does, and reads no right element. */
+typedef struct keyed_plan {
+    const expression *key;
+    bool descending;
+    int operand_count;
+    row_set operands[MAX_SORT_OPERANDS];
+    const void *captures[MAX_CAPTURES];
+    void *sorted[MAX_SORT_OPERANDS]; /* dense */
+} keyed_plan;
+
 /* The neighbours of a quantile, by selection. With n elements that are not NaN in a row, low is the
  * one of rank quantile_rank(q, n) in ascending order and high the next, or low again if there is no
  * next. If n is 0 both are NaN. A zero may come back with either sign. Outputs have one element a

@@ -229,7 +229,29 @@ ad_status gather_operand(job *j, const sorting *s, tensor source, const tensor *
     return AD_OK;
 }
 
+/* Whether the back end does in one step what would take a map or a gather besides the sort. */
+static bool plan_keyed_sort(const job *j, const sorting *s, const row_batch *batch, expression *key,
+                            keyed_plan *plan) {
+    const backend_ops *ops = j->backend->ops;
+    const bool sorts_alone = batch->in_count == 1 && s->order->plain_key >= 0;
+    if (!ops->sort_by_key || !uses_one_pass(s) || s->has_indices || sorts_alone) return false;
+
+    sort_order_word(s->order, 0, s->order->total_bits, key);
+    *plan = (keyed_plan){key, s->order->descending, batch->in_count};
+    for (int i = 0; i < batch->in_count; i++) {
+        if (!rows_are_ready(&batch->in[i]) || !writes_directly(s, &batch->out[i])) return false;
+        plan->operands[i] = rows_of(&batch->in[i]);
+        plan->sorted[i] = tensor_data(&batch->out[i]);
+    }
+    for (int i = 0; i < s->order->captures; i++)
+        plan->captures[i] = tensor_data(&s->captures[i]);
+    return !key->overflowed && ops->can_sort_by_key(j->stream, plan);
+}
+
 ad_status sort_batch(job *j, const sorting *s, row_batch batch) {
+    expression key;
+    keyed_plan keyed;
+    if (plan_keyed_sort(j, s, &batch, &key, &keyed)) return LAUNCH(j, sort_by_key, &keyed);
     const int mark = job_mark(j);
 
     /* Packing first lets the keys and the gather share one transpose. A single row has none to

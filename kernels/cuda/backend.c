@@ -44,6 +44,8 @@ static const backend_ops cuda_ops = {
     .sort_network = cuda_sort_network,
     .gather_rows = cuda_gather_rows,
     .search = cuda_search,
+    .can_sort_by_key = cuda_can_sort_by_key,
+    .sort_by_key = cuda_sort_by_key,
 };
 
 /* CUDA reads these at its first call. */

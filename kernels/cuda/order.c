@@ -18,16 +18,22 @@ row_sort row_sort_of(const sort_plan *plan) {
                               plan->order_dtype == AD_INT64 ? 8 : 4}};
 }
 
-ad_status order_launch(const order_call *call, const char *name, int items, launch_shape shape,
-                       const void *params, size_t params_bytes) {
-    char file[32], prelude[160];
-    snprintf(file, sizeof file, "%s.cu", name);
-    snprintf(prelude, sizeof prelude,
+order_defines order_defines_of(const order_call *call, int items) {
+    order_defines defines = {{0}};
+    snprintf(defines.text, sizeof defines.text,
              "#define KEY %s\n#define KEY_BITS %zu\n#define KEY_IS_FLOAT %d\n"
              "#define KEY_IS_BOOL %d\n#define ITEMS %d\n",
              dtype_tag(call->dtype), 8 * call->key_bytes, dtype_kind_of(call->dtype) == KIND_FLOAT,
              call->dtype == AD_BOOL, items);
-    const kernel_spec spec = {file, name, prelude};
+    return defines;
+}
+
+ad_status order_launch(const order_call *call, const char *name, int items, launch_shape shape,
+                       const void *params, size_t params_bytes) {
+    char file[32];
+    snprintf(file, sizeof file, "%s.cu", name);
+    const order_defines defines = order_defines_of(call, items);
+    const kernel_spec spec = {file, name, defines.text};
     return kernel_launch(call->stream, &spec, shape, params, params_bytes, call->err);
 }
 

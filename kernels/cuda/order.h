@@ -7,6 +7,8 @@ ad_status cuda_sort_rows(stream *s, const sort_plan *plan, ad_error *err);
 ad_status cuda_select_rows(stream *s, const sort_plan *plan, ad_error *err);
 ad_status cuda_bracket_rows(stream *s, const bracket_plan *plan, ad_error *err);
 ad_status cuda_sort_network(stream *s, const network_plan *plan, ad_error *err);
+bool cuda_can_sort_by_key(const stream *s, const keyed_plan *plan);
+ad_status cuda_sort_by_key(stream *s, const keyed_plan *plan, ad_error *err);
 ad_status cuda_gather_rows(stream *s, const gather_plan *plan, ad_error *err);
 ad_status cuda_search(stream *s, const search_plan *plan, ad_error *err);
 
@@ -23,7 +25,14 @@ order_call order_call_of(stream *s, ad_dtype dtype, ad_error *err);
 key_rows key_rows_of(const row_set *rows, bool descending);
 row_sort row_sort_of(const sort_plan *plan);
 
-/* Launches the kernel `name` of `name`.cu for the call's dtype. Only sort_tile has `items`. */
+typedef struct order_defines {
+    char text[160]; /* 0 after its end */
+} order_defines;
+
+/* What order.cuh and tile.cuh need. `items` is 0 for a kernel with no tile. */
+order_defines order_defines_of(const order_call *call, int items);
+
+/* Launches the kernel `name` of `name`.cu for the call's dtype. */
 ad_status order_launch(const order_call *call, const char *name, int items, launch_shape shape,
                        const void *params, size_t params_bytes);
 

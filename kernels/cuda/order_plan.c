@@ -10,6 +10,10 @@ enum {
     TILE_STATIC_SHARED_BYTES = 1024,
     SMALLEST_TILE_LENGTH = 4096, /* every GPU holds this many keys of every width in a block */
 
+    /* A kernel of its own takes a second to compile, and saves a small sort only two launches. */
+    KEYED_MIN_ELEMENTS = 1 << 18,
+    KEYED_MAX_INSTRUCTIONS = 64,
+
     /* Up to here a row is sorted in one warp's registers for less than a histogram costs. */
     WARP_SORT_LENGTH = 32 * 32,
 
@@ -48,28 +52,27 @@ static int64_t team_for(uint32_t length, int items) {
     return threads <= 32 ? INT64_C(1) << ceil_log2(threads) : ceil_div(threads, 32) * 32;
 }
 
-/* 32 wide keys and their slots would not fit a thread's registers. */
-static int power_of_two_items(size_t key_bytes) {
-    return key_bytes == 8 ? 16 : 32;
+/* Wide keys take twice the registers, so a thread has half as many. */
+static int scaled_items(int items, size_t key_bytes) {
+    return key_bytes == 8 ? items / 2 : items;
 }
 
 /* The slots to a thread that sort such a row with the least work, or 0 if no block can hold it. */
 static int items_for(uint32_t length, size_t key_bytes, const device_limits *limits) {
     /* The cost of a slot, from instruction counts: fewer items need more shuffles, and a count with
      * an odd factor ends each merge with a small sort. */
-    const struct {
-        int items, cost;
-    } choices[] = {{power_of_two_items(key_bytes), 100}, {24, 106}, {20, 114}};
+    static const struct { int items, cost; } choices[] = {{32, 100}, {24, 106}, {20, 114}};
     if (length <= 16) return 8;
 
     int best = 0;
     int64_t least = INT64_MAX;
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
-        const int64_t team = team_for(length, choices[i].items);
-        const int64_t cost = team * choices[i].items * choices[i].cost;
-        if (cost < least && tile_fits(team, choices[i].items, key_bytes, limits)) {
+        const int items = scaled_items(choices[i].items, key_bytes);
+        const int64_t team = team_for(length, items);
+        const int64_t cost = team * items * choices[i].cost;
+        if (cost < least && tile_fits(team, items, key_bytes, limits)) {
             least = cost;
-            best = choices[i].items;
+            best = items;
         }
     }
     return best;
@@ -91,7 +94,7 @@ tile_launch tile_launch_for(const row_sort *sort, size_t key_bytes, const device
     if (items) {
         team = team_for(in->length, items);
     } else {
-        items = power_of_two_items(key_bytes);
+        items = scaled_items(32, key_bytes);
         team = MERGE_RUN_MAX_LENGTH / items;
         while (!tile_fits(team, items, key_bytes, limits))
             team /= 2;
@@ -111,6 +114,12 @@ tile_launch tile_launch_for(const row_sort *sort, size_t key_bytes, const device
     const launch_shape shape = {ceil_div(in->count, params.rows_per_block) * params.pieces, threads,
                                 tile_shared_bytes(threads, items, key_bytes)};
     return (tile_launch){items, shape, params};
+}
+
+bool keyed_sort_pays(const key_rows *rows, size_t key_bytes, int instructions,
+                     const device_limits *limits) {
+    return rows->count * rows->length >= KEYED_MIN_ELEMENTS &&
+           instructions <= KEYED_MAX_INSTRUCTIONS && items_for(rows->length, key_bytes, limits);
 }
 
 static piece_launch cut_into_pieces(int64_t count, uint32_t length, int64_t blocks_per_row,

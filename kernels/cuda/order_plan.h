@@ -18,6 +18,10 @@ typedef struct tile_launch {
 
 tile_launch tile_launch_for(const row_sort *sort, size_t key_bytes, const device_limits *limits);
 
+/* Whether sort_keyed.cu can take these rows, and is worth compiling for a key of this size. */
+bool keyed_sort_pays(const key_rows *rows, size_t key_bytes, int instructions,
+                     const device_limits *limits);
+
 /* A launch in which each warp takes `piece` elements of a row. */
 typedef struct piece_launch {
     launch_shape shape;

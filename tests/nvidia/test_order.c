@@ -51,6 +51,19 @@ TEST(four_kernels_sort_every_length_that_fits_a_block) {
     ck_assert_int_eq(dry_run_kernel_count(), 4);
 }
 
+/* A 32-bit key and a 64-bit one. */
+TEST_EACH(sorts_by_key_compile_without_spills, 2) {
+    static expression key;
+    keyed_plan plan = {&key, false, _i + 1, {rows_of(AD_FLOAT32, 4096), rows_of(AD_FLOAT64, 4096)}};
+    expr_init(&key);
+    int product = expr_unary(&key, AD_SQRT, expr_input(&key, 0, AD_FLOAT32));
+    if (_i) product = expr_binary(&key, AD_MULTIPLY, product, expr_input(&key, 1, AD_FLOAT64));
+    expr_finish(&key, expr_unary(&key, AD_SORT_KEY, product));
+    ck_assert(cuda_can_sort_by_key(dry_run_stream(SM_90), &plan));
+    ASSERT_OK(cuda_sort_by_key(dry_run_stream(SM_90), &plan, &err));
+    ck_assert_int_eq(dry_run_kernel_count(), 1);
+}
+
 /* Comparators that read every one of their operands, from the smallest record to the largest. */
 static const struct {
     int device;

@@ -1,15 +1,13 @@
 /* A bitonic sorting network with the comparator compiled in, as network_plan describes.
  *
- * Needs:     from the prelude, less(), ITEM_BITS, TILE_BITS, CONSTANT_SLOTS, and FIELDS(X) and
- *            CAPTURES(X), which give X(number, type) for each.
+ * Needs:     ITEM_BITS and TILE_BITS from the prelude, and the comparator as row_expr.cuh has it.
  * Network:   the first step of each merge is mirrored, so every comparison puts the lesser record
- * in the lower slot. Slots past the end of a row then never trade, and any length works. Mapping:
- * a thread takes the ITEMS slots that differ in ITEM_BITS neighbouring bits, runs the steps on
- * those bits in registers, and puts them back. One thread decides each comparison and can only
- * exchange two records, so any comparator gives a permutation. Reference:
- * tests/support/sort_reference.h */
-#include "common.cuh"
-#include "order_params.h"
+ *            in the lower slot. Slots past the end of a row never trade, so any length works.
+ * Mapping:   a thread takes the ITEMS slots that differ in ITEM_BITS neighbouring bits, runs the
+ *            steps on those bits in registers, and puts them back. One thread decides each
+ *            comparison and can only exchange two records, so any comparator gives a permutation.
+ * Reference: tests/support/sort_reference.h */
+#include "row_expr.cuh"
 
 #define ITEMS (1 << ITEM_BITS)
 #define TILE (1 << TILE_BITS)
@@ -25,26 +23,14 @@ typedef struct record {
     FIELDS(DECLARE_FIELD)
 } record;
 
-#define DECLARE_CAPTURE(n, T) T capture##n;
-typedef struct comparator {
-    const constant_slot *constants;
-    CAPTURES(DECLARE_CAPTURE)
-} comparator;
-
-DEVICE comparator comparator_of(const network_launch *p) {
-    comparator c;
-    c.constants = p->constants;
-#define LOAD_CAPTURE(n, T) c.capture##n = *(const T *)p->network.captures[n];
-    CAPTURES(LOAD_CAPTURE)
-    return c;
-}
-
 /* A record past the end borrows the fields of the row's last, and never wins with them. */
 DEVICE record fetch_record(const network_params *p, i64 row, u32 position) {
     record r;
     r.position = position;
 #define FETCH_FIELD(n, T) \
-    r.field##n = ((const T *)p->fields[n])[row * p->strides[n] + min(position, p->length - 1)];
+    r.field##n =          \
+        ((const T *)      \
+             p->inputs.fields[n])[row * p->inputs.strides[n] + min(position, p->length - 1)];
     FIELDS(FETCH_FIELD)
     return r;
 }
@@ -57,14 +43,13 @@ DEVICE record either(bool first, record a, record b) {
     return r;
 }
 
-DEVICE void order_pair(const comparator *c, record *low, record *high) {
+DEVICE void order_pair(const row_state *state, record *low, record *high) {
     const record a = *low, b = *high;
     const bool as_input = a.position < b.position;
 #define LATER_FIELD(n, T) either(as_input, b, a).field##n,
 #define EARLIER_FIELD(n, T) either(as_input, a, b).field##n,
-#define CAPTURED(n, T) c->capture##n,
     const bool later_leads =
-        less(FIELDS(LATER_FIELD) FIELDS(EARLIER_FIELD) CAPTURES(CAPTURED) c->constants) != 0;
+        row_expr(FIELDS(LATER_FIELD) FIELDS(EARLIER_FIELD) STATE_ARGUMENTS) != 0;
     const bool swap = (later_leads == as_input) & (b.position != NO_POSITION);
     *low = either(swap, b, a);
     *high = either(swap, a, b);
@@ -91,17 +76,17 @@ DEVICE u32 item_slot(steps s, u32 item) {
     return item << s.bottom | (s.mirrored && item >= ITEMS / 2 ? (1U << s.bottom) - 1 : 0);
 }
 
-DEVICE void run_steps(const comparator *c, steps s, record item[ITEMS]) {
+DEVICE void run_steps(const row_state *state, steps s, record item[ITEMS]) {
     UNROLL
     for (int bit = ITEM_BITS - 1; bit >= 0; bit--) {
         if (s.mirrored && s.bottom + bit == s.top) {
             UNROLL
             for (int i = 0; i < ITEMS; i++)
-                if (!(i >> bit & 1)) order_pair(c, &item[i], &item[i ^ ((2 << bit) - 1)]);
+                if (!(i >> bit & 1)) order_pair(state, &item[i], &item[i ^ ((2 << bit) - 1)]);
         } else if (s.bottom + bit <= s.top) {
             UNROLL
             for (int i = 0; i < ITEMS; i++)
-                if (!(i >> bit & 1)) order_pair(c, &item[i], &item[i | 1 << bit]);
+                if (!(i >> bit & 1)) order_pair(state, &item[i], &item[i | 1 << bit]);
         }
     }
 }
@@ -134,7 +119,7 @@ DEVICE void write_cell(tile *t, u32 cell, record r) {
     FIELDS(WRITE_FIELD)
 }
 
-DEVICE void run_steps_in_tile(const comparator *c, steps s, tile *t) {
+DEVICE void run_steps_in_tile(const row_state *state, steps s, tile *t) {
     NO_UNROLL
     for (u32 unit = threadIdx.x; unit < TILE / ITEMS; unit += blockDim.x) {
         const u32 first = cell_of(unit_slot(s, unit));
@@ -143,7 +128,7 @@ DEVICE void run_steps_in_tile(const comparator *c, steps s, tile *t) {
         UNROLL
         for (int i = 0; i < ITEMS; i++)
             item[i] = read_cell(t, first ^ cell_of(item_slot(s, i)));
-        run_steps(c, s, item);
+        run_steps(state, s, item);
         UNROLL
         for (int i = 0; i < ITEMS; i++)
             write_cell(t, first ^ cell_of(item_slot(s, i)), item[i]);
@@ -155,7 +140,7 @@ DEVICE void run_steps_in_tile(const comparator *c, steps s, tile *t) {
 KERNEL(network_tiles, ORDER_THREADS, network_launch) {
     DYNAMIC_SHARED(tile, t);
     const network_params *n = &p.network;
-    const comparator c = comparator_of(&p);
+    const row_state state = row_state_of(&n->inputs, p.constants);
     const i64 first_row = (i64)(blockIdx.x / n->blocks_per_row) << (TILE_BITS - n->span_bits);
     const u32 start = blockIdx.x % n->blocks_per_row * TILE, span = 1U << n->span_bits;
     const u32 rows = (u32)min(n->count - first_row, (i64)(TILE >> n->span_bits));
@@ -182,7 +167,7 @@ KERNEL(network_tiles, ORDER_THREADS, network_launch) {
     NO_UNROLL
     for (i32 level = n->level, top = n->top; level == n->level || level <= n->span_bits;) {
         const steps s = steps_from(level, top);
-        run_steps_in_tile(&c, s, t);
+        run_steps_in_tile(&state, s, t);
         __syncthreads();
         top = s.bottom > 0 ? s.bottom - 1 : level++;
     }
@@ -215,8 +200,8 @@ KERNEL(network_across, ORDER_THREADS, network_launch) {
         const u32 slot = first ^ item_slot(s, i);
         item[i] = fetch_record(n, row, slot < n->length ? order[slot] : NO_POSITION);
     }
-    const comparator c = comparator_of(&p);
-    run_steps(&c, s, item);
+    const row_state state = row_state_of(&n->inputs, p.constants);
+    run_steps(&state, s, item);
     UNROLL
     for (int i = 0; i < ITEMS; i++)
         if (item[i].position != NO_POSITION) order[first ^ item_slot(s, i)] = item[i].position;

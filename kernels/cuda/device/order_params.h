@@ -151,16 +151,30 @@ typedef struct search_params {
     u32 right;
 } search_params;
 
-enum { NETWORK_MAX_FIELDS = 16, NETWORK_MAX_CAPTURES = 16 };
+enum { ROW_MAX_OPERANDS = 16, ROW_MAX_CAPTURES = 16 };
 
-/* The fields are the operands that the comparator reads. Its constants follow this struct.
- *
- * A step compares slots that differ in one bit. Merge number `level` is the steps on bits level - 1
+/* The operands that an expression reads, called its fields, and the captures that it reads. Its
+ * constants follow the kernel's other parameters. */
+typedef struct row_inputs {
+    const void *fields[ROW_MAX_OPERANDS];
+    i64 strides[ROW_MAX_OPERANDS];
+    const void *captures[ROW_MAX_CAPTURES];
+} row_inputs;
+
+/* The tile gives the shape and the direction, and no addresses. */
+typedef struct keyed_params {
+    tile_params tile;
+    row_inputs inputs;
+    const void *operands[ROW_MAX_OPERANDS];
+    void *sorted[ROW_MAX_OPERANDS];
+    u32 element_bytes[ROW_MAX_OPERANDS];
+    u32 operand_count;
+} keyed_params;
+
+/* A step compares slots that differ in one bit. Merge number `level` is the steps on bits level - 1
  * down to 0; a launch begins at the step on bit `top` of that merge. */
 typedef struct network_params {
-    const void *fields[NETWORK_MAX_FIELDS];
-    i64 strides[NETWORK_MAX_FIELDS];
-    const void *captures[NETWORK_MAX_CAPTURES];
+    row_inputs inputs;
     u32 *order;
     i64 count;
     u32 length;
