@@ -1,4 +1,5 @@
 /* sort_network: walks the merges of the network. */
+#include <assert.h>
 #include <sys/param.h>
 
 #include "cuda/row_expr.h"
@@ -34,6 +35,7 @@ static ad_status launch_tiles(network *n, ad_error *err) {
 
 static ad_status launch_across(network *n, ad_error *err) {
     network_params *p = &n->launch.network;
+    assert(p->top >= 0 && p->top < 32);
     const int64_t reach = INT64_C(2) << p->top; /* the steps keep to blocks of this many slots */
     const int64_t units = ceil_div(p->length, reach) * reach >> n->shape.item_bits;
     p->blocks_per_row = (uint32_t)ceil_div(units, ORDER_THREADS);

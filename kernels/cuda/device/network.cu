@@ -183,8 +183,7 @@ KERNEL(network_tiles, ORDER_THREADS, network_launch) {
 #endif
 #ifdef ENTRY_network_across
 
-/* Runs ITEM_BITS steps that reach across tiles. Only positions are stored, so fields are fetched.
- */
+/* Runs ITEM_BITS steps that reach across tiles. Only positions are stored between them. */
 KERNEL(network_across, ORDER_THREADS, network_launch) {
     const network_params *n = &p.network;
     const steps s = steps_from(n->level, n->top);

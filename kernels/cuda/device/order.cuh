@@ -132,8 +132,8 @@ DEVICE piece piece_of(u32 number, u32 piece_length, u32 row_length) {
 }
 
 /* Runs the statements that follow `load` for each element of a piece, 32 neighbours at a time and
- * in order, with `index` in the row and `raw` set to `load`. All lanes take part: beyond the end
- * they repeat the last element, with `valid` false. */
+ * in order, with `index` in the row, `offset` in the piece and `raw` set to `load`. All lanes
+ * take part: beyond the end they repeat the last element, with `valid` false. */
 #define FOR_PIECE(part, load, ...)                                                                 \
     for (u32 done = 0; done < (part).length; done += 32 * IN_FLIGHT) {                             \
         raw_bits loaded[IN_FLIGHT];                                                                \

@@ -1,6 +1,5 @@
 /* An expression over the elements of sort operands. row_expr.c writes the prelude: the function
- * row_expr(), CONSTANT_SLOTS, and FIELDS(X) and CAPTURES(X), which give X(number, type) for each.
- */
+ * row_expr(), CONSTANT_SLOTS, and FIELDS(X) and CAPTURES(X), which list X(number, type). */
 #pragma once
 
 #include "common.cuh"

@@ -19,8 +19,7 @@ DEVICE bool is_irregular(raw_bits raw) {
 
 /* Copies this thread's share of the input to t->keys, and returns whether any of it is irregular.
  * If `seamless`, the warp's elements are neighbours both there and in slots, and no addresses need
- * working out. If not, it repeats the last element past the end, which spares each access a test.
- */
+ * working out. If not, it repeats the last element past the end, to spare each access a test. */
 DEVICE bool copy_share(const tile *t, const tile_params *p, bool seamless) {
     const u32 first = warp_id() * 32 * ITEMS + lane_id(), last = t->rows * t->length - 1;
     const i32 gap = (i32)(p->sort.in.stride - t->length);

@@ -38,8 +38,7 @@ DEVICE void sort_runs(u32 word[ITEMS], int run) {
     }
 }
 
-/* Sorts a bitonic sequence: by halves while the length is even, and then the odd runs that remain.
- */
+/* Sorts a bitonic sequence: by halves while the length is even, then the odd runs that remain. */
 DEVICE void sort_bitonic(u32 word[ITEMS]) {
     const int odd_run = ITEMS / (ITEMS & -ITEMS);
     UNROLL

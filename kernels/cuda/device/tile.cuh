@@ -73,8 +73,7 @@ DEVICE void pad_keys(const tile *t) {
         own_cells(t)[i] = KEY_MAX;
 }
 
-/* Two distances do not count, because they wrap: 0, and the greatest, which NaNs and padding have.
- */
+/* Two distances wrap, and so do not count: 0, and the greatest, which NaNs and padding have. */
 DEVICE key_range range_of(const key_bits key[ITEMS]) {
     key_bits floor = KEY_MAX, ceiling = 1;
     UNROLL
