@@ -103,7 +103,9 @@ static char *random_bytes(size_t bytes) {
 
 static void check_case(void) {
     char *host[1 + EXPR_MAX_INPUTS] = {0}, *device[1 + EXPR_MAX_INPUTS] = {0};
-    for (int i = 0; i <= c.input_count; i++) {
+    const int operands = 1 + c.input_count;
+    ck_assert_int_ge(operands, 1);
+    for (int i = 0; i < operands; i++) {
         const size_t bytes = c.views[i].size * ad_dtype_size(c.views[i].dtype);
         host[i] = random_bytes(bytes);
         device[i] = gpu_upload(host[i], bytes);
@@ -119,7 +121,7 @@ static void check_case(void) {
     ck_assert_msg(memcmp(actual, host[0], bytes) == 0, "%s %s differs",
                   ad_dtype_name(plan.out.dtype), shape_text(c.rank, c.dim).text);
     free(actual);
-    for (int i = 0; i <= c.input_count; i++)
+    for (int i = 0; i < operands; i++)
         free(host[i]);
     gpu_free_all();
 }
@@ -207,7 +209,7 @@ TEST_EACH(permuted_copies_are_tiled_at_every_width, COUNT_OF(widths)) {
         check_case();
 
         static _Alignas(16) char aligned[1];
-        const map_plan plan = plan_over((char *[]){aligned, aligned});
+        const map_plan plan = plan_over((char *[1 + EXPR_MAX_INPUTS]){aligned, aligned});
         transpose_plan tiled;
         ck_assert(transpose_plan_copy(&plan, &tiled));
         if (!p->vectorises) continue;

@@ -48,7 +48,7 @@ typedef struct sim_launch {
     size_t shared_limit; /* for static and dynamic together */
 } sim_launch;
 
-void sim_run(const sim_launch *launch);
+void sim_run(const sim_launch *next);
 
 /* For tests: while the device is stalled, every event is reported as not yet passed. */
 void sim_stall(bool stalled);
