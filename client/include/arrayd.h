@@ -330,8 +330,8 @@ typedef enum ad_direction { AD_ASCENDING, AD_DESCENDING } ad_direction;
 AD_API ad_array *ad_sort(const ad_array *x, int axis, ad_direction direction);
 AD_API ad_array *ad_argsort(const ad_array *x, int axis, ad_direction direction);
 
-/* The first k of a sort along `axis`, found by selection: AD_DESCENDING gives the largest. On
- * failure both results are NULL. */
+/* The first k of a sort along `axis`, found by selection: AD_DESCENDING gives the largest. Pass
+ * NULL for a result that is not wanted. On failure both are set to NULL. */
 AD_API ad_status ad_topk(const ad_array *x, int64_t k, int axis, ad_direction direction,
                          ad_array **values, ad_array **indices);
 

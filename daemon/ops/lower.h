@@ -23,7 +23,11 @@ typedef struct job {
     stream *stream;
     const backend *backend;
     ad_error *err;
+    int64_t work; /* about how many elements each launch handles; see lane_pace() */
+    int mark_before_launch;
 } job;
+
+job job_begin(lane *l, int64_t work, ad_error *err);
 
 /* Queues a primitive: LAUNCH(j, sort_rows, &plan). Scratch that it asked for is freed behind it. */
 #define LAUNCH(j, primitive, plan) \
@@ -54,6 +58,9 @@ ad_status lower_pack(job *j, const tensor *t, ad_dtype dtype, tensor *out);
 
 /* lower_pack(), unless `t` is dense and has that dtype already. */
 ad_status lower_dense(job *j, const tensor *t, ad_dtype dtype, tensor *out);
+
+/* lower_pack() in place, except that a broadcast along any of the first `axes` axes stays one. */
+ad_status lower_pack_unique(job *j, tensor *t, ad_dtype dtype, int axes);
 
 /* One function for each op that computes. `out` holds the node's outputs, allocated and unwritten,
  * and at least one is not empty; inputs may be. An op that writes in[0] gets it as out[0] too. */

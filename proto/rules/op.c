@@ -120,6 +120,16 @@ ad_status op_check(op_node *node, ad_error *err) {
     return status;
 }
 
+int64_t op_work(const op_node *node) {
+    int64_t most = 0;
+    for (int i = 0; !node->is_view && i < node->input_count + node->output_count; i++) {
+        const int64_t size =
+            desc_size(i < node->input_count ? node->in[i] : &node->out[i - node->input_count]);
+        if (size > most) most = size;
+    }
+    return most;
+}
+
 bool op_touches_host(const op_node *node) {
     if (node->is_view) return false;
     bool touches = node->placement == AD_HOST;

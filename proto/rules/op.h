@@ -122,11 +122,16 @@ const op_def *op_lookup(op_code code); /* NULL if there is no such op */
 /* The first step of op_check(), for callers that must know before they fill in node->in. */
 ad_status op_check_arity(const op_def *def, int64_t input_count, ad_error *err);
 
+ad_status sort_check_counts(int operands, int captures, ad_error *err); /* likewise */
+
 /* On failure the error names the op. */
 ad_status op_check(op_node *node, ad_error *err);
 
 /* What errors call input `index`: "weight", "operand 2", "capture 0". */
 short_text op_input_name(const op_node *node, int index);
+
+/* The most elements in any operand or result of a checked node; 0 for a view. */
+int64_t op_work(const op_node *node);
 
 /* Whether a checked node reads or writes host memory, so that its caller must wait for it. */
 bool op_touches_host(const op_node *node);

@@ -1,5 +1,6 @@
 #include "rules/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -65,4 +66,10 @@ ad_status name_check(const char *what, const void *name, size_t length, ad_error
     return fail(err, AD_INVALID_ARGUMENT,
                 "%s %s has a control character or invalid UTF-8 at byte %zu.", what,
                 name_text(name, length).text, good);
+}
+
+ad_status member_count_check(int64_t count, ad_error *err) {
+    if (count <= MAX_MEMBERS) return AD_OK;
+    return fail(err, AD_LIMIT_EXCEEDED, "%" PRId64 " arrays are past the limit of %d in a group.",
+                count, MAX_MEMBERS);
 }

@@ -40,9 +40,14 @@ static void keep(void *a, void *memory) {
     (void)a, (void)memory;
 }
 
+void arena_allow(arena *a, size_t message_bytes) {
+    a->budget += BYTES_PER_PACKED_BYTE * message_bytes;
+}
+
 void arena_init(arena *a, size_t message_bytes) {
     a->allocator = (ProtobufCAllocator){allocate, keep, a};
-    a->budget = BASE_BUDGET + BYTES_PER_PACKED_BYTE * message_bytes;
+    a->budget = BASE_BUDGET;
+    arena_allow(a, message_bytes);
     a->over_budget = a->out_of_memory = false;
     a->chunks = NULL;
     a->first_used = 0;

@@ -17,5 +17,6 @@ typedef struct arena {
 
 /* `message_bytes` is the packed length of the message that it is for. Do not move it afterwards. */
 void arena_init(arena *a, size_t message_bytes);
+void arena_allow(arena *a, size_t message_bytes); /* room for another message, such as a reply */
 void *arena_alloc(arena *a, size_t bytes);
 void arena_free(arena *a);

@@ -64,7 +64,7 @@ static void axis_encode(const axis_params *params, wire_op *out) {
     axis->start = params->start;
     axis->stop = params->stop;
     axis->step = params->step;
-    if (params->start != AD_NONE) axis->has_start_case = ARRAYD__AXIS__HAS_START_START;
+    axis->has_start_case = ARRAYD__AXIS__HAS_START_START; /* even AD_NONE, which may be an index */
     if (params->stop != AD_NONE) axis->has_stop_case = ARRAYD__AXIS__HAS_STOP_STOP;
     if (params->step != AD_NONE) axis->has_step_case = ARRAYD__AXIS__HAS_STEP_STEP;
 }

@@ -1,0 +1,41 @@
+#include "ops/lower.h"
+#include "store/tenant.h"
+
+void *tensor_data(const tensor *t) {
+    return t->base + t->desc.offset * (int64_t)ad_dtype_size(t->desc.dtype);
+}
+
+job job_begin(lane *l, int64_t work, ad_error *err) {
+    return (job){
+        .lane = l, .stream = l->stream, .backend = l->stream->backend, .err = err, .work = work};
+}
+
+void job_before_launch(job *j) {
+    j->mark_before_launch = job_mark(j);
+    j->lane->busy = true;
+    j->lane->tenant->counters.launches++;
+}
+
+ad_status job_after_launch(job *j, ad_status status) {
+    job_rewind(j, j->mark_before_launch);
+    TRY(status);
+    TRY(lane_pace(j->lane, j->work, j->err));
+    return tenant_check_cancelled(j->lane->tenant, j->err);
+}
+
+ad_status job_temporary(job *j, ad_dtype dtype, int rank, const int64_t *dim, tensor *out) {
+    array_desc desc; /* `dim` may point into *out */
+    desc_dense(&desc, dtype, j->lane->placement, rank, dim, AD_ROW_MAJOR);
+    void *memory;
+    TRY(lane_temporary(j->lane, desc_bytes(&desc), &memory, j->err));
+    *out = (tensor){desc, memory};
+    return AD_OK;
+}
+
+int job_mark(const job *j) {
+    return j->lane->temporary_count;
+}
+
+void job_rewind(job *j, int mark) {
+    lane_rewind(j->lane, mark);
+}

@@ -1,0 +1,212 @@
+#include "server/connection.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "log.h"
+#include "server/requests.h"
+#include "wire/codec.h"
+
+#define RETIRE_POLL_MS 2
+#define LINGER_POLL_MS 100
+#define SMALL_REPLY_BYTES 2048 /* holds any error */
+
+ad_status connection_create(server *owner, store *st, int socket, const credentials *who,
+                            connection **out, ad_error *err) {
+    account *payer;
+    TRY(ledger_account(&st->ledger, who->user, &payer, err));
+    TRY(account_charge(payer, RESOURCE_CONNECTIONS, 1, err));
+    const size_t group_bytes = who->group_count * sizeof(gid_t);
+    connection *c = malloc(sizeof *c + group_bytes);
+    if (!c) {
+        account_credit(payer, RESOURCE_CONNECTIONS, 1);
+        return fail_memory(err);
+    }
+    *c = (connection){.server = owner,
+                      .socket = socket,
+                      .who = {who->user, who->group_count, memcpy(c + 1, who->groups, group_bytes)},
+                      .tenant = {.store = st, .account = payer}};
+    *out = c;
+    return AD_OK;
+}
+
+void connection_free(connection *c) {
+    account_credit(c->tenant.account, RESOURCE_CONNECTIONS, 1);
+    free(c);
+}
+
+void connection_release(connection *c) {
+    tenant_close(&c->tenant);
+    staging_close(c);
+    frame_reader_free(&c->reader);
+    poison_unref(c->undecoded);
+}
+
+static int send_reply(int socket, const Arrayd__Reply *reply, int descriptor) {
+    uint8_t small[FRAME_PREFIX_BYTES + SMALL_REPLY_BYTES];
+    const size_t bytes = arrayd__reply__get_packed_size(reply);
+    uint8_t *frame = bytes <= SMALL_REPLY_BYTES ? small : malloc(FRAME_PREFIX_BYTES + bytes);
+    if (!frame) return ENOMEM;
+    const int failure = frame_send(
+        socket, frame, arrayd__reply__pack(reply, frame + FRAME_PREFIX_BYTES), descriptor);
+    if (frame != small) free(frame);
+    return failure;
+}
+
+static int send_error(int socket, const ad_error *err) {
+    wire_error wire;
+    error_encode(err, &wire);
+    Arrayd__Reply reply = ARRAYD__REPLY__INIT;
+    reply.error = &wire.error;
+    return send_reply(socket, &reply, -1);
+}
+
+void connection_refuse(int socket, const ad_error *err) {
+    send_error(socket, err);
+}
+
+/* The context is gone for every client, and only a new process can get another. They all see their
+ * sockets close, so none waits for ever. */
+static void exit_if_device_lost(connection *c, ad_status status, bool tell_client,
+                                const ad_error *err) {
+    if (status != AD_DEVICE_FAULT) return;
+    log_line("the device has failed, so the daemon is exiting: %s", err->message);
+    if (tell_client && !has_unread_replies(c)) send_error(c->socket, err);
+    _exit(EXIT_FAILURE);
+}
+
+static ad_status decode_and_serve(connection *c, const envelope_item *item, exchange *x,
+                                  ad_error *err) {
+    x->request = arrayd__request__unpack(&x->memory.allocator, item->bytes, item->request);
+    if (x->request) return serve_request(c, x, err);
+    if (x->memory.out_of_memory) return fail_memory(err);
+    if (x->memory.over_budget)
+        return fail(err, AD_LIMIT_EXCEEDED, "a request of %zu bytes has too many parts to decode.",
+                    item->bytes);
+    return fail(err, AD_PROTOCOL_ERROR, "%zu bytes are not a Request.", item->bytes);
+}
+
+static void exchange_begin(exchange *x, const envelope_item *item) {
+    x->request = NULL;
+    x->queued = item->field == ENVELOPE_QUEUED;
+    x->descriptor = -1;
+    arrayd__reply__init(&x->reply);
+    arena_init(&x->memory, item->bytes);
+}
+
+static void run_queued(connection *c, const envelope_item *item) {
+    exchange x;
+    ad_error err;
+    exchange_begin(&x, item);
+    const ad_status status = decode_and_serve(c, item, &x, &err);
+    exit_if_device_lost(c, status, true, &err);
+    if (status != AD_OK) {
+        if (!x.request && !c->undecoded) c->undecoded = poison_ref(tenant_poison(&c->tenant, &err));
+        tenant_settle_failure(&c->tenant, true, &err);
+    }
+    arena_free(&x.memory);
+}
+
+/* Returns whether the Reply was sent. */
+static bool run_call(connection *c, const envelope_item *item) {
+    tenant *t = &c->tenant;
+    exchange x;
+    ad_error err;
+    exchange_begin(&x, item);
+    ad_status status =
+        c->undecoded ? tenant_meet(t, c->undecoded, &err) : decode_and_serve(c, item, &x, &err);
+    poison_unref(c->undecoded);
+    c->undecoded = NULL;
+    if (t->host_in_flight && lane_wait(&t->device, &err) != AD_OK) status = err.code;
+    t->host_in_flight = false;
+    exit_if_device_lost(c, status, true, &err);
+
+    int failure = status == AD_OK ? send_reply(c->socket, &x.reply, x.descriptor) : 0;
+    if (failure == ENOMEM || failure == ETOOMANYREFS)
+        status = fail(&err, AD_OUT_OF_MEMORY, "the reply could not be sent: %s.",
+                      errno_text(failure).text);
+    if (status != AD_OK) {
+        tenant_settle_failure(t, false, &err);
+        failure = send_error(c->socket, &err);
+    }
+    if (x.descriptor >= 0) close(x.descriptor);
+    c->descriptor_sent |= x.descriptor >= 0;
+    arena_free(&x.memory);
+    return failure == 0;
+}
+
+/* Returns whether the connection goes on. */
+static bool run_frame(connection *c, const uint8_t *frame, size_t bytes) {
+    const uint8_t *end = frame + bytes;
+    envelope_item item, call = {0};
+    for (const uint8_t *at = frame; at < end;) {
+        if (!envelope_read(&at, end, &item) || (item.field == ENVELOPE_CALL && call.field)) {
+            ad_error err;
+            error_set(&err, AD_PROTOCOL_ERROR,
+                      "%zu bytes are not a Frame with at most one call, so none of them was run.",
+                      bytes);
+            return send_error(c->socket, &err) == 0;
+        }
+        if (item.field == ENVELOPE_CALL) call = item;
+    }
+    for (const uint8_t *at = frame; at < end && envelope_read(&at, end, &item);) {
+        if (atomic_load(&c->tenant.cancelled)) return false;
+        if (item.field == ENVELOPE_QUEUED) run_queued(c, &item);
+    }
+    return !atomic_load(&c->tenant.cancelled) && (!call.field || run_call(c, &call));
+}
+
+/* Finished work would otherwise hold shared blocks for as long as the client stayed quiet. */
+static void retire_while_idle(connection *c) {
+    struct pollfd input = {.fd = c->socket, .events = POLLIN};
+    while (lane_retire(&c->tenant.device) && frame_reader_is_empty(&c->reader) &&
+           poll(&input, 1, RETIRE_POLL_MS) == 0)
+        continue;
+}
+
+static void serve_frames(connection *c) {
+    const uint8_t *frame;
+    size_t bytes;
+    int failure;
+    do {
+        retire_while_idle(c);
+        failure = frame_receive(&c->reader, c->socket, &frame, &bytes, NULL);
+    } while (!failure && run_frame(c, frame, bytes));
+
+    ad_error err;
+    if (failure == EMSGSIZE)
+        error_set(&err, AD_LIMIT_EXCEEDED, "a frame of %zu bytes is past the limit of %d.", bytes,
+                  MAX_FRAME_BYTES);
+    else
+        (void)fail_memory(&err);
+    if (failure == EMSGSIZE || failure == ENOMEM) send_error(c->socket, &err);
+}
+
+bool has_unread_replies(const connection *c) {
+    int bytes = 0;
+    return ioctl(c->socket, SIOCOUTQ, &bytes) == 0 && bytes > 0;
+}
+
+void connection_serve(connection *c) {
+    ad_error err;
+    const ad_status status =
+        c->tenant.device.stream ? AD_OK /* a fork opened it */ : tenant_open(&c->tenant, &err);
+    exit_if_device_lost(c, status, true, &err);
+    if (status == AD_OK)
+        serve_frames(c);
+    else
+        send_error(c->socket, &err);
+    shutdown(c->socket, SHUT_RDWR);
+    exit_if_device_lost(c, c->tenant.device.stream ? lane_wait(&c->tenant.device, &err) : AD_OK,
+                        false, &err);
+    connection_release(c);
+
+    /* A descriptor in flight counts against the daemon, for all clients together. So a client that
+     * leaves one unread goes on paying for its connection. */
+    while (c->descriptor_sent && has_unread_replies(c) && !atomic_load(&c->tenant.store->stopping))
+        poll(NULL, 0, LINGER_POLL_MS);
+}

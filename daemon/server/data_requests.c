@@ -1,0 +1,106 @@
+/* Requests that move elements in and out: Read, Write, Map and Stage. */
+#include <inttypes.h>
+
+#include "ops/transfer.h"
+#include "server/requests.h"
+
+#define STAGING_BYTES ((size_t)4 << 20)
+#define STAGING_ALIGNMENT 16 /* of the widest dtype */
+
+void staging_close(connection *c) {
+    backend *device = c->tenant.store->device;
+    if (c->staging_pinned) device->ops->unpin(device, c->staging.data);
+    c->staging_pinned = false;
+    shared_memory_close(&c->staging, !atomic_load(&c->tenant.store->stopping));
+}
+
+ad_status serve_stage(connection *c, exchange *x, ad_error *err) {
+    backend *device = c->tenant.store->device;
+    staging_close(c);
+    TRY(shared_memory_create("arrayd staging", STAGING_BYTES, &c->staging, err));
+    c->staging_pinned = device->ops->pin(device, c->staging.data, c->staging.bytes);
+    x->reply.mapping_bytes = c->staging.bytes;
+    return shared_memory_export(&c->staging, true, &x->descriptor, err);
+}
+
+ad_status serve_map(connection *c, exchange *x, ad_error *err) {
+    handle *h;
+    TRY(handle_find(&c->tenant, x->request->map->handle, &h, err));
+    if (h->desc.placement != AD_HOST) {
+        error_set(err, AD_PLACEMENT_MISMATCH,
+                  "'x' is on the device, and only host arrays can be mapped.");
+        error_blame(err, 0, "x");
+        error_hint(err, AD_FIX_MOVE, "Move it to the host with the 'to' op.");
+        err->expected.placement = AD_HOST;
+        err->actual = (ad_traits){h->desc.dtype, AD_DEVICE, desc_shape(&h->desc)};
+        return AD_PLACEMENT_MISMATCH;
+    }
+    x->reply.mapping_bytes = shared_memory_size(h->storage->bytes);
+    return storage_export(&c->tenant, h->storage, !h->desc.read_only, &x->descriptor, err);
+}
+
+static size_t range_bytes(const handle *h, const element_range *range) {
+    return (size_t)range->count * ad_dtype_size(h->desc.dtype);
+}
+
+static ad_status use_staging(const connection *c, uint64_t offset, size_t bytes,
+                             element_range *range, ad_error *err) {
+    if (!c->staging.data)
+        return fail(err, AD_PROTOCOL_ERROR, "there is no staging buffer; send Stage first.");
+    if (offset % STAGING_ALIGNMENT != 0 || offset > c->staging.bytes ||
+        bytes > c->staging.bytes - offset)
+        return fail(err, AD_PROTOCOL_ERROR,
+                    "%zu bytes at offset %" PRIu64
+                    " are misaligned, or outside the staging buffer of %zu.",
+                    bytes, offset, c->staging.bytes);
+    range->buffer = c->staging.data + offset;
+    range->pinned = c->staging_pinned;
+    return AD_OK;
+}
+
+ad_status serve_read(connection *c, exchange *x, ad_error *err) {
+    const Arrayd__Read *read = x->request->read;
+    handle *h;
+    TRY(handle_find(&c->tenant, read->handle, &h, err));
+    TRY(range_check(&h->desc, read->first, read->count, false, err));
+    element_range range = {read->first, read->count};
+    const size_t bytes = range_bytes(h, &range);
+    if (read->staged) {
+        TRY(use_staging(c, read->staging_offset, bytes, &range, err));
+    } else if (bytes > MAX_INLINE_BYTES) {
+        return fail_hint(err, AD_LIMIT_EXCEEDED,
+                         "Read it in ranges, or through the staging buffer.",
+                         "%zu bytes are past the limit of %d in a reply.", bytes, MAX_INLINE_BYTES);
+    } else {
+        range.buffer = arena_alloc(&x->memory, bytes);
+        if (!range.buffer) return fail_memory(err);
+        x->reply.data = (ProtobufCBinaryData){bytes, range.buffer};
+    }
+    return transfer_range(&c->tenant, h, false, &range, err);
+}
+
+static ad_status write_to(connection *c, handle *h, const Arrayd__Write *write, ad_error *err) {
+    TRY(range_check(&h->desc, write->first, write->count, true, err));
+    element_range range = {write->first, write->count, write->data.data};
+    const size_t bytes = range_bytes(h, &range);
+    if (write->data.len != (write->staged ? 0 : bytes))
+        return fail(err, AD_PROTOCOL_ERROR, "%zu bytes of data were sent for %s of %zu.",
+                    write->data.len, write->staged ? "a staged range" : "a range", bytes);
+    if (write->staged) TRY(use_staging(c, write->staging_offset, bytes, &range, err));
+    return transfer_range(&c->tenant, h, true, &range, err);
+}
+
+ad_status serve_write(connection *c, exchange *x, ad_error *err) {
+    tenant *t = &c->tenant;
+    const Arrayd__Write *write = x->request->write;
+    handle *h;
+    TRY(handle_find(t, write->handle, &h, err));
+    const uint64_t launches = t->counters.launches;
+    const ad_status status = write_to(c, h, write, err);
+    if (status != AD_OK && (x->queued || h->mid_write || t->counters.launches > launches)) {
+        error_name_op(err, "write");
+        handle_spoil(t, h->id, err);
+    }
+    h->mid_write = status == AD_OK && write->more;
+    return status;
+}

@@ -1,0 +1,30 @@
+/* What each kind of Request does. Handlers run on the connection's thread. */
+#pragma once
+
+#include "server/connection.h"
+#include "store/handles.h"
+
+/* One request and its reply. A handler that fails need not undo what it put in the reply. */
+typedef struct exchange {
+    const Arrayd__Request *request;
+    bool queued; /* then nothing reads the reply */
+    Arrayd__Reply reply;
+    int descriptor; /* goes with the reply, and is then closed; or -1 */
+    arena memory;   /* holds the request, and whatever the reply points to */
+} exchange;
+
+typedef ad_status request_handler(connection *c, exchange *x, ad_error *err);
+
+request_handler serve_request; /* any kind; its errors name the op */
+
+request_handler serve_op, serve_release;
+request_handler serve_read, serve_write, serve_map, serve_stage;
+request_handler serve_publish, serve_open, serve_is_current, serve_grant, serve_remove, serve_list;
+request_handler serve_share, serve_attach, serve_fork;
+
+void staging_close(connection *c);
+
+/* Makes room in the reply to describe `count` arrays, for reply_describe(). It comes first, so that
+ * a request cannot fail after it has taken effect. */
+ad_status reply_reserve_arrays(exchange *x, size_t count, ad_error *err);
+void reply_describe(exchange *x, size_t index, const handle *h);

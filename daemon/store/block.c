@@ -1,0 +1,105 @@
+#include "store/block.h"
+
+#include "store/names.h"
+#include "store/tenant.h"
+
+#define GRANULE 256 /* what the smallest allocation really takes */
+#define WORTH_PINNING_BYTES ((size_t)1 << 20)
+
+/* Where empty arrays point. Nothing reads or writes it. */
+static _Alignas(GRANULE) char nothing[1];
+
+static resource resource_of(const block *b) {
+    return b->placement == AD_HOST ? RESOURCE_HOST_BYTES : RESOURCE_DEVICE_BYTES;
+}
+
+static size_t cost_of(const block *b) {
+    if (b->kind == BLOCK_MAPPABLE) return shared_memory_size(b->bytes);
+    return (b->bytes + GRANULE - 1) / GRANULE * GRANULE;
+}
+
+static ad_status get_mappable(block *b, ad_error *err) {
+    TRY(account_charge(b->payer, RESOURCE_HOST_ARRAYS, 1, err));
+    const ad_status status = shared_memory_create("arrayd array", b->bytes, &b->mappable, err);
+    if (status != AD_OK) account_credit(b->payer, RESOURCE_HOST_ARRAYS, 1);
+    b->data = b->mappable.data;
+    return status;
+}
+
+static ad_status get_plain(lane *l, block *b, ad_error *err) {
+    void *data = nothing;
+    l->busy = true;
+    if (b->bytes > 0) TRY(l->stream->backend->ops->alloc(l->stream, b->bytes, &data, err));
+    b->data = data;
+    return AD_OK;
+}
+
+static ad_status get_memory(lane *l, block *b, ad_error *err) {
+    TRY(account_charge(b->payer, resource_of(b), cost_of(b), err));
+    const ad_status status =
+        b->kind == BLOCK_MAPPABLE ? get_mappable(b, err) : get_plain(l, b, err);
+    if (status != AD_OK) account_credit(b->payer, resource_of(b), cost_of(b));
+    return status;
+}
+
+/* Returns whether it freed something that might have stood in the way. */
+static bool make_room(lane *l, const block *b, ad_status refusal) {
+    if (refusal != AD_QUOTA_EXCEEDED && refusal != AD_OUT_OF_MEMORY) return false;
+    if (!account_could_afford(b->payer, resource_of(b), cost_of(b))) return false;
+    return lane_shed(l) ||
+           names_unload_one(l->tenant, refusal == AD_QUOTA_EXCEEDED ? b->payer : NULL);
+}
+
+ad_status block_alloc(lane *l, account *payer, block_kind kind, size_t bytes, block **out,
+                      ad_error *err) {
+    block *b = malloc(sizeof *b);
+    if (!b) return fail_memory(err);
+    *b = (block){.refs = 1,
+                 .bytes = bytes,
+                 .placement = kind == BLOCK_MAPPABLE ? AD_HOST : l->placement,
+                 .kind = kind,
+                 .payer = payer,
+                 .shared = kind == BLOCK_MAPPABLE, /* between a tenant's two lanes */
+                 .lock = PTHREAD_MUTEX_INITIALIZER};
+    ad_status status;
+    do
+        status = get_memory(l, b, err);
+    while (make_room(l, b, status));
+    if (status != AD_OK) {
+        free(b);
+        return status;
+    }
+    *out = b;
+    return AD_OK;
+}
+
+block *block_ref(block *b) {
+    atomic_fetch_add(&b->refs, 1);
+    return b;
+}
+
+void block_unref(lane *l, block *b) {
+    if (!b || atomic_fetch_sub(&b->refs, 1) > 1) return;
+    store *st = l->tenant->store;
+    if (b->kind == BLOCK_MAPPABLE) {
+        if (b->pinned) st->device->ops->unpin(st->device, b->data);
+        /* When the daemon stops, clients' mappings keep their values. */
+        shared_memory_close(&b->mappable, !atomic_load(&st->stopping));
+        account_credit(b->payer, RESOURCE_HOST_ARRAYS, 1);
+    } else if (b->bytes > 0) {
+        stream *s = tenant_lane(l->tenant, b->placement)->stream;
+        s->backend->ops->release(s, b->data, b->bytes);
+    }
+    account_credit(b->payer, resource_of(b), cost_of(b));
+    free(b);
+}
+
+bool block_pin(lane *l, block *b, size_t bytes) {
+    backend *device = l->tenant->store->device;
+    pthread_mutex_lock(&b->lock);
+    if (!b->pinned && bytes >= WORTH_PINNING_BYTES && bytes >= b->bytes / 8)
+        b->pinned = device->ops->pin(device, b->data, b->mappable.bytes);
+    const bool pinned = b->pinned;
+    pthread_mutex_unlock(&b->lock);
+    return pinned;
+}

@@ -1,0 +1,45 @@
+/* A block is one allocation, and block_alloc() is the gate that every allocation passes. */
+#pragma once
+
+#include "store/shared_memory.h"
+#include "store/store.h"
+
+typedef struct lane lane;
+typedef struct hold hold;
+
+typedef enum block_kind {
+    BLOCK_PLAIN,   /* from the back end of the lane that allocates it */
+    BLOCK_MAPPABLE /* host memory that a client can map */
+} block_kind;
+
+typedef struct block {
+    atomic_int refs;
+    atomic_int claims; /* storages that stand on it; with more than one, a writer must copy it */
+    char *data;
+    size_t bytes;
+    ad_placement placement;
+    block_kind kind;
+    shared_memory mappable;
+    account *payer;
+
+    /* Whether more than one lane may use it. Until then, that lane's stream orders every use and
+     * the release, and the block needs no fences. Only that lane sets it. */
+    bool shared;
+
+    pthread_mutex_t lock;    /* guards the rest */
+    hold *readers, *writers; /* work in flight on a shared block */
+    bool pinned;
+} block;
+
+/* Charges `payer`, and unloads named arrays that no one holds if that is what it takes. A plain
+ * block has any contents; a mappable one is zeros. The caller gets one reference and no claim. */
+ad_status block_alloc(lane *l, account *payer, block_kind kind, size_t bytes, block **out,
+                      ad_error *err);
+
+block *block_ref(block *b);
+
+/* The last reference frees the memory in the order of `l`'s tenant's stream. Accepts NULL. */
+void block_unref(lane *l, block *b);
+
+/* Pins a mappable block if a copy of `bytes` repays that. Returns whether it is pinned. */
+bool block_pin(lane *l, block *b, size_t bytes);

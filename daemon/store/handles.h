@@ -1,0 +1,34 @@
+/* A tenant's table of handles, whose ids the client chooses. */
+#pragma once
+
+#include "rules/desc.h"
+#include "store/storage.h"
+
+/* It has a storage and a description, or else the poison of the request that should have made it.
+ */
+typedef struct handle {
+    uint64_t id;
+    storage *storage;
+    poison *poison;
+    bool mid_write; /* more of a write is to come; if it does not, the storage is half-written */
+    array_desc desc;
+    UT_hash_handle hh;
+} handle;
+
+/* Adds a handle with nothing in it. The caller gives it a storage or a poison, or removes it. */
+ad_status handle_add(tenant *t, uint64_t id, handle **out, ad_error *err);
+void handle_remove(tenant *t, handle *h);
+ad_status handle_release(tenant *t, uint64_t id, ad_error *err);
+
+/* Finds a handle that has a storage. */
+ad_status handle_find(tenant *t, uint64_t id, handle **out, ad_error *err);
+
+/* A write to this handle has failed: poisons its storage, if it is one that the tenant may write.
+ */
+void handle_spoil(tenant *t, uint64_t id, const ad_error *err);
+
+uint64_t handles_count(const tenant *t);
+void handles_clear(tenant *t);
+
+/* Gives `child`, which no thread is using yet, the handles that a forked process inherits. */
+ad_status handles_inherit(tenant *parent, tenant *child, ad_error *err);

@@ -1,0 +1,193 @@
+#include "store/lane.h"
+
+#include <utlist.h>
+
+#include "store/tenant.h"
+
+/* A launch weighs 1, plus 1 for each 2^20 elements. A lane has at most three checkpoints' worth in
+ * flight: about a hundred small launches, or three large ones. */
+#define WORK_PER_WEIGHT_LOG2 20
+#define WEIGHT_PER_CHECKPOINT 32
+
+/* One use of a shared block by work in flight. It is on the block's list under the block's lock. */
+struct hold {
+    hold *prev, *next;
+    block_use use;
+    const lane *lane;
+    fence *done;
+};
+
+typedef struct flight {
+    struct flight *prev, *next;
+    fence *done;
+    int count;
+    hold holds[];
+} flight;
+
+static const backend_ops *ops_of(const lane *l) {
+    return l->stream->backend->ops;
+}
+
+static ad_status give_scratch(void *l, size_t bytes, void **out, ad_error *err) {
+    return lane_temporary(l, bytes, out, err);
+}
+
+ad_status lane_open(lane *l, tenant *t, ad_placement placement, ad_error *err) {
+    *l = (lane){.tenant = t, .placement = placement};
+    backend *b = placement == AD_DEVICE ? t->store->device : t->store->host;
+    const stream_owner owner = {{t->account->user, &t->cancelled}, give_scratch, l};
+    return b->ops->stream_open(b, &owner, &l->stream, err);
+}
+
+static void drop_checkpoint(lane *l) {
+    if (l->checkpoints[0]) ops_of(l)->fence_free(l->stream->backend, l->checkpoints[0]);
+    l->checkpoints[0] = l->checkpoints[1];
+    l->checkpoints[1] = NULL;
+}
+
+void lane_close(lane *l) {
+    if (!l->stream) return;
+    drop_checkpoint(l);
+    drop_checkpoint(l);
+    ops_of(l)->stream_close(l->stream);
+    l->stream = NULL;
+    free(l->temporaries);
+}
+
+static hold **list_of(block_use use) {
+    return use.writes ? &use.block->writers : &use.block->readers;
+}
+
+static void land_oldest(lane *l) {
+    flight *f = l->flights;
+    DL_DELETE(l->flights, f);
+    for (hold *h = f->holds; h < f->holds + f->count; h++) {
+        pthread_mutex_lock(&h->use.block->lock);
+        DL_DELETE(*list_of(h->use), h);
+        pthread_mutex_unlock(&h->use.block->lock);
+        block_unref(l, h->use.block);
+    }
+    ops_of(l)->fence_free(l->stream->backend, f->done);
+    free(f);
+}
+
+bool lane_retire(lane *l) {
+    while (l->flights && ops_of(l)->fence_passed(l->stream->backend, l->flights->done))
+        land_oldest(l);
+    return l->flights != NULL;
+}
+
+ad_status lane_wait(lane *l, ad_error *err) {
+    /* If the wait fails the device is lost, and nothing runs on it any more either. */
+    const ad_status status = l->busy ? ops_of(l)->stream_wait(l->stream, err) : AD_OK;
+    l->busy = false;
+    l->weight_since_checkpoint = 0;
+    while (l->flights)
+        land_oldest(l);
+    return status;
+}
+
+bool lane_shed(lane *l) {
+    if (!l->flights) return false;
+    ad_error lost; /* the next call on the device reports it again */
+    (void)lane_wait(l, &lost);
+    l->busy = true; /* the caller is in the middle of an op */
+    return true;
+}
+
+static ad_status follow(lane *l, const block *b, const hold *list, ad_error *err) {
+    backend *device = l->tenant->store->device; /* host work is never left in flight */
+    for (const hold *h = list; h; h = h->next) {
+        /* This thread may touch host memory itself, so for that it waits in person. */
+        if (b->placement == AD_HOST)
+            TRY(device->ops->fence_wait(device, h->done, err));
+        else if (h->lane != l)
+            TRY(device->ops->fence_join(l->stream, h->done, err));
+    }
+    return AD_OK;
+}
+
+ad_status lane_order(lane *l, block_use use, ad_error *err) {
+    block *b = use.block;
+    l->busy = true;
+    if (!b->shared) return AD_OK;
+    pthread_mutex_lock(&b->lock);
+    ad_status status = follow(l, b, b->writers, err);
+    if (status == AD_OK && use.writes) status = follow(l, b, b->readers, err);
+    pthread_mutex_unlock(&b->lock);
+    return status;
+}
+
+void lane_hold(lane *l, const block_use *uses, int count) {
+    size_t shared = 0;
+    for (int i = 0; i < count; i++)
+        shared += uses[i].block->shared;
+    if (shared == 0 || !l->busy) return;
+
+    ad_error lost;
+    fence *done = NULL;
+    const ad_status status = ops_of(l)->fence_record(l->stream, &done, &lost);
+    if (status == AD_OK && !done) return;
+    flight *f = status == AD_OK ? malloc(sizeof *f + shared * sizeof f->holds[0]) : NULL;
+    if (!f) {
+        /* Work that is over needs no record. */
+        if (done) ops_of(l)->fence_free(l->stream->backend, done);
+        (void)ops_of(l)->stream_wait(l->stream, &lost);
+        return;
+    }
+
+    *f = (flight){.done = done};
+    for (int i = 0; i < count; i++) {
+        block *b = uses[i].block;
+        if (!b->shared) continue;
+        hold *h = &f->holds[f->count++];
+        *h = (hold){.use = {block_ref(b), uses[i].writes}, .lane = l, .done = done};
+        pthread_mutex_lock(&b->lock);
+        DL_APPEND(*list_of(h->use), h);
+        pthread_mutex_unlock(&b->lock);
+    }
+    DL_APPEND(l->flights, f);
+}
+
+void lane_share(lane *l, block *b) {
+    if (b->shared) return;
+    b->shared = true;
+    lane_hold(l, &(block_use){b, .writes = true}, 1); /* stands for every use so far */
+}
+
+ad_status lane_pace(lane *l, int64_t work, ad_error *err) {
+    l->weight_since_checkpoint += 1 + (work >> WORK_PER_WEIGHT_LOG2);
+    if (l->weight_since_checkpoint < WEIGHT_PER_CHECKPOINT) return AD_OK;
+    l->weight_since_checkpoint = 0;
+    if (l->checkpoints[0]) TRY(ops_of(l)->fence_wait(l->stream->backend, l->checkpoints[0], err));
+    drop_checkpoint(l);
+    lane_retire(l);
+    TRY(ops_of(l)->fence_record(l->stream, &l->checkpoints[1], err));
+    return AD_OK;
+}
+
+ad_status lane_temporary(lane *l, size_t bytes, void **out, ad_error *err) {
+    if (l->temporary_count == l->temporary_capacity) {
+        const int capacity = 2 * l->temporary_capacity + 8;
+        block **grown = reallocarray(l->temporaries, (size_t)capacity, sizeof(block *));
+        if (!grown) return fail_memory(err);
+        l->temporaries = grown;
+        l->temporary_capacity = capacity;
+    }
+    block *b;
+    TRY(block_alloc(l, l->tenant->account, BLOCK_PLAIN, bytes, &b, err));
+    l->temporaries[l->temporary_count++] = b;
+    l->temporary_bytes += bytes;
+    counters *counted = &l->tenant->counters;
+    if (l->temporary_bytes > counted->scratch_bytes) counted->scratch_bytes = l->temporary_bytes;
+    *out = b->data;
+    return AD_OK;
+}
+
+void lane_rewind(lane *l, int count) {
+    while (l->temporary_count > count) {
+        block *b = l->temporaries[--l->temporary_count];
+        l->temporary_bytes -= b->bytes;
+        block_unref(l, b);
+    }
+}

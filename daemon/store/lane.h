@@ -1,0 +1,59 @@
+/* A lane is a tenant's stream on one back end, with the work that it has in flight. It orders that
+ * work against other lanes', and bounds it. Only the tenant's thread calls these. */
+#pragma once
+
+#include "store/block.h"
+
+typedef struct tenant tenant;
+
+/* A block that a piece of work reads or writes. */
+typedef struct block_use {
+    block *block;
+    bool writes;
+} block_use;
+
+struct lane {
+    tenant *tenant;
+    ad_placement placement;
+    stream *stream;
+    bool busy; /* work may be in flight */
+
+    struct flight *flights; /* work on shared blocks, oldest first */
+
+    fence *checkpoints[2]; /* the older first; see lane_pace() */
+    int64_t weight_since_checkpoint;
+
+    block **temporaries; /* a stack */
+    int temporary_count, temporary_capacity;
+    size_t temporary_bytes;
+};
+
+ad_status lane_open(lane *l, tenant *t, ad_placement placement, ad_error *err);
+void lane_close(lane *l); /* after lane_wait(); accepts one that failed to open */
+
+/* Waits for all its work, and lets go of the blocks that the work held. */
+ad_status lane_wait(lane *l, ad_error *err);
+
+/* Orders the lane's next work after whatever is in flight that conflicts with this use. */
+ad_status lane_order(lane *l, block_use use, ad_error *err);
+
+/* Marks the work queued so far as making these uses. Shared blocks stay alive until it is over,
+ * and other lanes order themselves after it. */
+void lane_hold(lane *l, const block_use *uses, int count);
+
+/* Makes a block that only this lane has used fit for other lanes. */
+void lane_share(lane *l, block *b);
+
+/* Lets go of the blocks of finished work. Returns whether some work still holds any. */
+bool lane_retire(lane *l);
+
+/* The same, waiting for all of it. Returns whether there was any. */
+bool lane_shed(lane *l);
+
+/* Call after each launch, with the elements or multiply-adds in it. Waits while too much is in
+ * flight, so that a client's work can be cancelled soon and others' is not queued behind it. */
+ad_status lane_pace(lane *l, int64_t work, ad_error *err);
+
+/* Temporary memory, which lane_rewind() frees in stream order down to `count` blocks. */
+ad_status lane_temporary(lane *l, size_t bytes, void **out, ad_error *err);
+void lane_rewind(lane *l, int count);

@@ -1,0 +1,204 @@
+#include "store/storage.h"
+
+#include "rules/op.h"
+
+static void claim(block *b) {
+    atomic_fetch_add(&block_ref(b)->claims, 1);
+}
+
+static void disclaim(lane *l, block *b) {
+    atomic_fetch_sub(&b->claims, 1);
+    block_unref(l, b);
+}
+
+static ad_status stand_on(block *b, storage **out, ad_error *err) {
+    storage *s = malloc(sizeof *s);
+    if (!s) return fail_memory(err);
+    *s = (storage){.refs = 1,
+                   .placement = b->placement,
+                   .bytes = b->bytes,
+                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .block = b};
+    claim(b);
+    *out = s;
+    return AD_OK;
+}
+
+ad_status storage_create(tenant *t, account *payer, ad_placement placement, size_t bytes,
+                         storage **out, ad_error *err) {
+    block *b;
+    TRY(block_alloc(&t->device, payer, placement == AD_HOST ? BLOCK_MAPPABLE : BLOCK_PLAIN, bytes,
+                    &b, err));
+    const ad_status status = stand_on(b, out, err);
+    block_unref(&t->device, b);
+    return status;
+}
+
+storage *storage_ref(storage *s) {
+    atomic_fetch_add(&s->refs, 1);
+    return s;
+}
+
+void storage_unref(tenant *t, storage *s) {
+    if (!s || atomic_fetch_sub(&s->refs, 1) > 1) return;
+    disclaim(&t->device, s->block);
+    poison_unref(s->poison);
+    free(s);
+}
+
+static ad_status copy_block(lane *l, const block *to, const block *from, ad_error *err) {
+    if (from->bytes == 0) return AD_OK;
+    expression identity;
+    expr_init(&identity);
+    expr_finish(&identity, expr_input(&identity, 0, AD_UINT8));
+    const map_plan plan = {.expr = &identity,
+                           .rank = 1,
+                           .dim = {(int64_t)from->bytes},
+                           .out = {to->data, .dtype = AD_UINT8, .stride = {1}},
+                           .input_count = 1,
+                           .in = {{from->data, .dtype = AD_UINT8, .stride = {1}}}};
+    const int temporaries = l->temporary_count;
+    const ad_status status = l->stream->backend->ops->map(l->stream, &plan, err);
+    lane_rewind(l, temporaries);
+    return status;
+}
+
+/* The caller gets a reference to a copy of a device block. */
+static ad_status duplicate(lane *l, block *original, block **out, ad_error *err) {
+    const block_use reading = {original, .writes = false};
+    TRY(block_alloc(l, l->tenant->account, BLOCK_PLAIN, original->bytes, out, err));
+    ad_status status = lane_order(l, reading, err);
+    if (status == AD_OK) status = copy_block(l, *out, original, err);
+    lane_hold(l, &reading, 1);
+    if (status != AD_OK) block_unref(l, *out);
+    return status;
+}
+
+static ad_status admit_locked(lane *l, storage *s, bool writes, admission *out, ad_error *err) {
+    if (s->poison) return tenant_meet(l->tenant, s->poison, err);
+    /* While a writer is admitted the block is this storage's alone, whatever readers claim. */
+    if (writes && s->writers == 0 && atomic_load(&s->block->claims) > 1) {
+        block *own;
+        TRY(duplicate(l, s->block, &own, err));
+        if (s->shared) lane_share(l, own);
+        claim(own);
+        block_unref(l, own);
+        disclaim(l, s->block);
+        s->block = own;
+    }
+    *out = (admission){
+        .storage = s,
+        .use = {block_ref(s->block), writes},
+        /* Another tenant could move the storage off the block before this read is queued. */
+        .claims = !writes && s->shared && !s->frozen && atomic_load(&s->block->claims) > 1,
+        .unstable = !s->frozen && (s->shared || s->mapped),
+    };
+
+    if (out->claims) claim(s->block);
+    s->writers += writes;
+    return AD_OK;
+}
+
+ad_status storage_admit(lane *l, storage *s, bool writes, admission *out, ad_error *err) {
+    pthread_mutex_lock(&s->lock);
+    ad_status status = admit_locked(l, s, writes, out, err);
+    pthread_mutex_unlock(&s->lock);
+    if (status != AD_OK) return status;
+    status = lane_order(l, out->use, err);
+    if (status != AD_OK) storage_leave(l, out, 1);
+    return status;
+}
+
+void storage_leave(lane *l, const admission *admissions, int count) {
+    block_use uses[OP_MAX_INPUTS + OP_MAX_OUTPUTS];
+    for (int i = 0; i < count; i++)
+        uses[i] = admissions[i].use;
+    if (count > 0) lane_hold(l, uses, count);
+    for (const admission *a = admissions; a < admissions + count; a++) {
+        if (a->use.writes) {
+            pthread_mutex_lock(&a->storage->lock);
+            a->storage->writers--;
+            pthread_mutex_unlock(&a->storage->lock);
+        }
+        if (a->claims) disclaim(l, a->use.block);
+        block_unref(l, a->use.block);
+    }
+}
+
+bool storage_is_paid_by(storage *s, const account *payer) {
+    pthread_mutex_lock(&s->lock);
+    const bool paid = s->block->payer == payer;
+    pthread_mutex_unlock(&s->lock);
+    return paid;
+}
+
+void storage_poison(storage *s, poison *p) {
+    pthread_mutex_lock(&s->lock);
+    if (!s->poison) s->poison = poison_ref(p);
+    pthread_mutex_unlock(&s->lock);
+}
+
+ad_status storage_check_poison(tenant *t, storage *s, ad_error *err) {
+    pthread_mutex_lock(&s->lock);
+    const ad_status status = s->poison ? tenant_meet(t, s->poison, err) : AD_OK;
+    pthread_mutex_unlock(&s->lock);
+    return status;
+}
+
+void storage_share(tenant *t, storage *s) {
+    pthread_mutex_lock(&s->lock);
+    s->shared = true;
+    lane_share(&t->device, s->block);
+    pthread_mutex_unlock(&s->lock);
+}
+
+void storage_freeze(tenant *t, storage *s) {
+    s->frozen = true;
+    storage_share(t, s);
+}
+
+static ad_status snapshot_locked(tenant *t, const storage *s, storage **out, ad_error *err) {
+    if (s->poison) return tenant_meet(t, s->poison, err);
+    block *b = s->block;
+    if (s->writers > 0)
+        TRY(duplicate(&t->device, s->block, &b, err));
+    else
+        block_ref(b);
+    lane_share(&t->device, b);
+    const ad_status status = stand_on(b, out, err);
+    block_unref(&t->device, b);
+    return status;
+}
+
+ad_status storage_snapshot(tenant *t, storage *s, storage **out, ad_error *err) {
+    pthread_mutex_lock(&s->lock);
+    const ad_status status = snapshot_locked(t, s, out, err);
+    pthread_mutex_unlock(&s->lock);
+    return status;
+}
+
+ad_status storage_export(tenant *t, storage *s, bool writable, int *descriptor, ad_error *err) {
+    admission settled; /* waits for another tenant's transfer into it */
+    TRY(storage_admit(&t->host, s, false, &settled, err));
+    pthread_mutex_lock(&s->lock);
+    s->mapped |= writable;
+    pthread_mutex_unlock(&s->lock);
+    const ad_status status =
+        shared_memory_export(&settled.use.block->mappable, writable, descriptor, err);
+    storage_leave(&t->host, &settled, 1);
+    return status;
+}
+
+ad_status storage_copy(tenant *t, storage *s, copy_direction direction, size_t offset, void *buffer,
+                       size_t bytes, ad_error *err) {
+    const bool inward = direction == COPY_TO_DEVICE;
+    lane *l = tenant_lane(t, s->placement);
+    admission a;
+    TRY(tenant_check_cancelled(t, err));
+    TRY(storage_admit(l, s, inward, &a, err));
+    char *data = a.use.block->data + offset;
+    const ad_status status = l->stream->backend->ops->copy(
+        l->stream, direction, inward ? data : buffer, inward ? buffer : data, bytes, false, err);
+    storage_leave(l, &a, 1);
+    return status;
+}

@@ -1,0 +1,64 @@
+/* A storage is what an array and its views share. It stands on a block, and device storages may
+ * stand on one block together until one is written. storage_admit() is the gate that every read
+ * and write of an array passes. */
+#pragma once
+
+#include "store/tenant.h"
+
+typedef struct storage {
+    atomic_int refs;
+    ad_placement placement;
+    size_t bytes;
+
+    pthread_mutex_t lock; /* guards the rest */
+    block *block;         /* a host storage's never changes */
+    poison *poison;       /* once set, for good */
+    int writers;          /* admitted, with their work not yet all queued */
+    bool shared;          /* other tenants may hold it */
+    bool mapped;          /* a client may write it directly */
+    bool frozen;          /* published: every handle to it is read-only */
+} storage;
+
+/* Device storage has any contents, and host storage is zeros. */
+ad_status storage_create(tenant *t, account *payer, ad_placement placement, size_t bytes,
+                         storage **out, ad_error *err);
+storage *storage_ref(storage *s);
+void storage_unref(tenant *t, storage *s); /* accepts NULL */
+
+/* One op's permission to use a storage's memory. */
+typedef struct admission {
+    storage *storage;
+    block_use use;
+    bool claims;   /* it keeps the block's other storages from writing in place */
+    bool unstable; /* someone else may change the memory meanwhile */
+} admission;
+
+/* Fails if the storage is poisoned. Otherwise gives a writer a block of its own, and orders the
+ * lane after conflicting work. An op that reads and writes one storage admits the write first. */
+ad_status storage_admit(lane *l, storage *s, bool writes, admission *out, ad_error *err);
+
+/* Ends admissions, once their work is queued. */
+void storage_leave(lane *l, const admission *admissions, int count);
+
+bool storage_is_paid_by(storage *s, const account *payer);
+
+void storage_poison(storage *s, poison *p);
+ad_status storage_check_poison(tenant *t, storage *s, ad_error *err);
+
+/* Lets other tenants hold it. They see all that this one has queued. */
+void storage_share(tenant *t, storage *s);
+
+/* The same, for a storage that no one else holds and that will never be written again. */
+void storage_freeze(tenant *t, storage *s);
+
+/* A new device storage with the values that `s` has now, fit to hand to another tenant. Nothing is
+ * copied unless someone is writing `s` at this moment. */
+ad_status storage_snapshot(tenant *t, storage *s, storage **out, ad_error *err);
+
+/* A descriptor of a host storage for a client to map; the caller closes it. */
+ad_status storage_export(tenant *t, storage *s, bool writable, int *descriptor, ad_error *err);
+
+/* Copies between a storage and the daemon's own memory, and is done with `buffer` when it returns.
+ */
+ad_status storage_copy(tenant *t, storage *s, copy_direction direction, size_t offset, void *buffer,
+                       size_t bytes, ad_error *err);

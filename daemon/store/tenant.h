@@ -1,0 +1,54 @@
+/* A tenant is one connection as the store sees it: a user, two lanes and a table of handles. Only
+ * its own thread touches it, except for `cancelled`. */
+#pragma once
+
+#include "store/lane.h"
+#include "store/poison.h"
+
+#define MAX_UNREPORTED 16
+
+typedef struct counters {
+    uint64_t launches, packs, scratch_bytes;
+} counters;
+
+struct tenant {
+    store *store;
+    account *account;
+    atomic_bool cancelled; /* the client has gone, or the daemon is stopping */
+    lane device, host;
+    struct handle *handles;
+    counters counters;
+
+    bool host_in_flight; /* the device lane may be using host memory, so replies must wait */
+
+    /* If the current request failed by meeting poison, that poison. */
+    poison *met;
+
+    /* Failures of queued requests that no reply has carried yet, oldest first. Past the limit they
+     * live on as poison alone. */
+    poison *unreported[MAX_UNREPORTED];
+    int unreported_count;
+
+    /* The latest failure that left no handle to carry it. It explains handles that are missing. */
+    poison *stranded;
+};
+
+/* `t` must be zeros, but for its store and account. Close it whether or not this succeeds. */
+ad_status tenant_open(tenant *t, ad_error *err);
+void tenant_close(tenant *t); /* releases everything that it holds */
+
+lane *tenant_lane(tenant *t, ad_placement placement);
+
+ad_status tenant_check_cancelled(const tenant *t, ad_error *err);
+
+/* Fails the current request with a poison's error. */
+ad_status tenant_meet(tenant *t, poison *p, ad_error *err);
+
+/* The poison that stands for the current request's failure, made from `err` if it met none. */
+poison *tenant_poison(tenant *t, const ad_error *err);
+
+/* Ends a request that failed. A queued one's failure waits for a sync; a call's is now reported. */
+void tenant_settle_failure(tenant *t, bool queued, const ad_error *err);
+
+/* Waits for all work, then fails with the oldest unreported failure. */
+ad_status tenant_sync(tenant *t, ad_error *err);
