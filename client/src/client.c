@@ -1,0 +1,107 @@
+/* Calls on a client as a whole. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "client.h"
+
+static void client_free(ad_client *client) {
+    fork_unwatch(client);
+    while (client->arrays)
+        array_free(client->arrays);
+    free(client->queue);
+    free(client);
+}
+
+static ad_status client_create(const char *socket, ad_client **out, ad_error *err) {
+    struct sockaddr_un address;
+    const char *gpu = secure_getenv("ARRAYD_GPU");
+    TRY(socket ? socket_address(socket, &address, err)
+               : default_socket_address(gpu && *gpu ? gpu : "0", &address, err));
+    ad_client *client = malloc(sizeof *client);
+    uint8_t *queue =
+        malloc(FRAME_PREFIX_BYTES + MAX_FRAME_BYTES); /* untouched pages cost nothing */
+    if (!client || !queue || fork_prepare_once() != 0) {
+        free(client);
+        free(queue);
+        return fail_memory(err);
+    }
+    *client = (ad_client){.turnstile = PTHREAD_MUTEX_INITIALIZER,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .address = address,
+                          .socket = -1,
+                          .queue = queue};
+    fork_watch(client);
+    *out = client;
+    return AD_OK;
+}
+
+ad_client *ad_connect(const char *socket) {
+    ad_client *client = NULL;
+    ad_error err;
+    if (report(client_create(socket, &client, &err), "connect", &err) != AD_OK) return NULL;
+    client_lock(client);
+    if (finish(client, link_ready(client, &err), "connect", &err) == AD_OK) return client;
+    client_free(client);
+    return NULL;
+}
+
+ad_status ad_disconnect(ad_client *client) {
+    if (!client) return AD_OK;
+    client_lock(client);
+    const bool has_news = client->socket >= 0 || client->ending_is_news;
+    client_unlock(client);
+    const ad_status status = has_news ? ad_sync(client) : AD_OK;
+    client_free(client);
+    return status;
+}
+
+ad_status ad_flush(ad_client *client) {
+    if (!client) return report_null("flush");
+    ad_error err;
+    client_lock(client);
+    const ad_status status = link_ready(client, &err);
+    return finish(client, status == AD_OK ? link_flush(client, &err) : status, "flush", &err);
+}
+
+ad_status client_call(ad_client *client, const char *op, const Arrayd__Request *request,
+                      reply *out) {
+    ad_error err;
+    client_lock(client);
+    const ad_status status = link_ready(client, &err);
+    return finish(client, status == AD_OK ? link_call(client, request, out, &err) : status, op,
+                  &err);
+}
+
+ad_status ad_sync(ad_client *client) {
+    return client ? client_call(client, "sync", EMPTY_REQUEST(SYNC, sync), NULL)
+                  : report_null("sync");
+}
+
+ad_status ad_get_info(ad_client *client, ad_info *info) {
+    if (!client || !info) return report_null("info");
+    reply r;
+    TRY(client_call(client, "info", EMPTY_REQUEST(INFO, info), &r));
+    const Arrayd__Info *from =
+        r.message->info ? r.message->info : &(Arrayd__Info)ARRAYD__INFO__INIT;
+    *info = (ad_info){
+        .device_bytes_total = from->device_bytes_total,
+        .device_bytes_used = from->device_bytes_used,
+        .host_bytes_used = from->host_bytes_used,
+        .user_quota = from->user_quota,
+        .connections = from->connections,
+        .handles = from->handles,
+        .launches = from->launches,
+        .packs = from->packs,
+        .scratch_bytes = from->scratch_bytes,
+        .user_device_bytes = from->user_device_bytes,
+        .user_host_bytes = from->user_host_bytes,
+        .user_disk_bytes = from->user_disk_bytes,
+        .user_handles = from->user_handles,
+    };
+    snprintf(info->version, sizeof info->version, "%s", from->version);
+    snprintf(info->backend, sizeof info->backend, "%s", from->backend);
+    snprintf(info->device, sizeof info->device, "%s", from->device);
+    snprintf(info->libraries, sizeof info->libraries, "%s", from->libraries);
+    reply_free(&r);
+    return AD_OK;
+}

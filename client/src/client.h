@@ -1,0 +1,175 @@
+/* The inside of libarrayd. Functions that take a client need its lock held, unless they say not. */
+#pragma once
+
+#include <pthread.h>
+
+#include "wire/address.h"
+#include "wire/arena.h"
+#include "wire/codec.h"
+#include "wire/frame.h"
+
+/* From here up, memory is worth a round trip to allocate, or a send to start on or to free. */
+#define LARGE_BYTES ((size_t)1 << 20)
+
+struct ad_client {
+    /* A thread passes the turnstile to wait for the lock, so one that calls in a loop cannot keep
+     * the lock from the others, or from fork(). */
+    pthread_mutex_t turnstile, lock;
+    struct sockaddr_un address;
+
+    /* The link: one connection to the daemon. */
+    int socket;     /* -1 between links */
+    uint64_t epoch; /* counts links that have ended */
+    bool predicts;  /* the daemon has the same rules as this library */
+    bool unavailable[OP_END];
+    frame_reader reader;
+    char *staging;
+    size_t staging_bytes;
+
+    uint8_t *queue; /* the next frame, from its length prefix on */
+    size_t queued_bytes;
+    int queued_count;
+    uint64_t frames_sent;
+
+    ad_error ending;        /* why the last link ended */
+    bool ending_is_news;    /* no call has reported that yet */
+    int child_socket;       /* during fork(): the child's link, or -1 */
+    ad_error child_refusal; /* and if there is none, why */
+
+    uint64_t last_handle;
+    uint64_t link_handles; /* how many the daemon holds for this link */
+    ad_array *arrays;
+    ad_client *prev, *next; /* in fork.c's list */
+};
+
+/* Where an opened array came from. */
+typedef struct origin {
+    uint64_t version;
+    const char *member; /* follows the name, in the same allocation */
+    char name[];
+} origin;
+
+/* What the library knows of a storage. An array and its views share one. */
+typedef struct backing {
+    int refs;
+    size_t bytes;
+    uint64_t frame; /* the value of frames_sent when it was made */
+    bool shared;    /* with another process, by a token */
+    origin *origin;
+    char *mapping;
+    size_t mapping_bytes;
+} backing;
+
+struct ad_array {
+    ad_client *client;
+    uint64_t handle, epoch;
+    backing *backing;
+    ad_array *prev, *next;
+    array_desc desc; /* immutable, so it can be read without the lock */
+};
+
+/* ---- errors.c. No lock is needed. ---------------------------------------------------------- */
+
+/* Makes a failure the thread's last error, worded for C. Returns `status`. */
+ad_status report(ad_status status, const char *op, ad_error *err);
+
+/* The same, for a call that holds the client's lock: it lets go of that. */
+ad_status finish(ad_client *client, ad_status status, const char *op, ad_error *err);
+
+/* Fails a call that was given NULL, and keeps the error of the call that returned the NULL. */
+ad_status report_null(const char *op);
+
+/* ---- link.c -------------------------------------------------------------------------------- */
+
+void client_lock(ad_client *client); /* takes the lock */
+void client_unlock(ad_client *client);
+
+/* Every call starts here. It makes a new link if the last has ended. */
+ad_status link_ready(ad_client *client, ad_error *err);
+
+/* Ends the link, and with it every handle. Queued requests are dropped. */
+void link_end(ad_client *client, const ad_error *why);
+
+void link_forget_buffers(ad_client *client); /* the part of that which a forked child needs */
+
+/* Packs a request behind the queue, for link_queue() or link_send() to commit. `bound` is at least
+ * its packed size, or 0 to have that worked out. */
+ad_status link_pack(ad_client *client, const Arrayd__Request *request, size_t bound, size_t *bytes,
+                    ad_error *err);
+ad_status link_queue(ad_client *client, size_t bytes, ad_error *err);
+ad_status link_send(ad_client *client, size_t bytes, ad_error *err); /* as the frame's call */
+ad_status link_flush(ad_client *client, ad_error *err);
+
+typedef struct reply {
+    const Arrayd__Reply *message;
+    int descriptor; /* or -1 */
+    arena memory;
+} reply;
+
+/* Waits for the oldest outstanding reply. Free it if this succeeds; an error reply is a failure. */
+ad_status link_receive(ad_client *client, reply *out, ad_error *err);
+void reply_free(reply *r);
+
+/* Packs, sends and receives. `out` is NULL if only success matters. */
+ad_status link_call(ad_client *client, const Arrayd__Request *request, reply *out, ad_error *err);
+
+/* Ends the link because a reply makes no sense. */
+ad_status link_misunderstood(ad_client *client, ad_error *err);
+
+/* Calls a request that gives a descriptor. The first gives it to the caller; the second maps it. */
+ad_status link_call_for_descriptor(ad_client *client, const Arrayd__Request *request,
+                                   int *descriptor, size_t *bytes, ad_error *err);
+ad_status link_map(ad_client *client, const Arrayd__Request *request, bool writable, char **data,
+                   size_t *bytes, ad_error *err);
+
+/* REQUEST(READ, read, &message) is a Request of that kind. */
+#define REQUEST(KIND, member, message)                                               \
+    (&(const Arrayd__Request){PROTOBUF_C_MESSAGE_INIT(&arrayd__request__descriptor), \
+                              ARRAYD__REQUEST__KIND_##KIND,                          \
+                              {.member = (message)}})
+#define EMPTY_REQUEST(KIND, member) REQUEST(KIND, member, &(Arrayd__Empty)ARRAYD__EMPTY__INIT)
+
+/* ---- array.c ------------------------------------------------------------------------------- */
+
+/* Makes arrays with fresh handles and backings, before the request that fills them is sent, so that
+ * nothing can fail after it. Then either adopt or discard each. */
+ad_status arrays_create(ad_client *client, int count, ad_array **out, ad_error *err);
+void array_adopt(ad_array *x, const ad_array *viewing); /* `viewing` is NULL for a new storage */
+void arrays_discard(int count, ad_array **arrays);      /* sets each to NULL */
+
+/* Sets the arrays' descriptions from a reply. */
+ad_status arrays_describe(ad_client *client, const reply *r, int count, ad_array *const *arrays,
+                          ad_error *err);
+
+/* Checks that `x` can be used on the client's present link, and revives it if it was opened. */
+ad_status array_ready(ad_client *client, const ad_array *x, ad_error *err);
+
+/* Takes the lock, which the caller must let go of either way, and readies the link and the array.
+ */
+ad_status array_begin(const ad_array *x, ad_error *err);
+
+void array_free(ad_array *x); /* an adopted one, telling the daemon nothing */
+
+/* ---- client.c and submit.c. These take the lock, and report their own errors. -------------- */
+
+ad_status client_call(ad_client *client, const char *op, const Arrayd__Request *request,
+                      reply *out);
+
+/* Runs an op with node->code and node->params set. `client` is used only if there are no inputs. On
+ * failure every output is NULL. */
+ad_status submit(ad_client *client, op_node *node, int input_count, const ad_array *const *inputs,
+                 int output_count, ad_array **outputs);
+
+/* The same for an op with one result. */
+ad_array *submit_one(ad_client *client, op_code code, const op_params *params, int input_count,
+                     const ad_array *const *inputs);
+
+/* ---- names.c ------------------------------------------------------------------------------- */
+
+ad_status array_revive(ad_array *x, ad_error *err);
+
+/* ---- fork.c. Call these without the lock. -------------------------------------------------- */
+
+int fork_prepare_once(void); /* returns 0 or an errno value */
+void fork_watch(ad_client *client);
+void fork_unwatch(ad_client *client); /* it also ends the link, so that no child inherits it */
