@@ -1,6 +1,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 add_subdirectory(support)
+add_subdirectory(deferred)
 add_subdirectory(sim)
 add_subdirectory(nvidia)
 add_subdirectory(gpu)

@@ -1,0 +1,31 @@
+# Each test_NAME.c runs on every back end, as e2e.BACKEND.NAME. A file whose first line ends in
+# "Back ends: a, b. */" runs on those alone.
+file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+file(GLOB helpers CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM helpers ${sources})
+add_library(e2e_helpers STATIC ${helpers})
+target_link_libraries(e2e_helpers PUBLIC test_daemon)
+
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  string(REPLACE "test_" "" name ${name})
+  add_executable(e2e_${name} ${source})
+  target_include_directories(e2e_${name} PRIVATE ..)
+  target_link_libraries(e2e_${name} PRIVATE e2e_helpers test_daemon test_support sort_reference
+                                            Threads::Threads)
+  add_dependencies(e2e_${name} arrayd deferred_module)
+  if(TARGET sim_module)
+    add_dependencies(e2e_${name} sim_module)
+  endif()
+
+  set(backends cpu deferred sim cuda)
+  file(STRINGS ${source} first_line LIMIT_COUNT 1)
+  if(first_line MATCHES "Back ends: ([a-z, ]+)\\.")
+    string(REPLACE ", " ";" backends ${CMAKE_MATCH_1})
+  endif()
+  foreach(backend ${backends})
+    add_test(NAME e2e.${backend}.${name} COMMAND e2e_${name})
+    set_tests_properties(e2e.${backend}.${name} PROPERTIES SKIP_RETURN_CODE 77
+                         ENVIRONMENT ARRAYD_TEST_BACKEND=${backend})
+  endforeach()
+endforeach()
