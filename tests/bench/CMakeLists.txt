@@ -1,4 +1,6 @@
 # What tests/bench/run needs besides the product.
+add_executable(bench_client client.c)
+target_link_libraries(bench_client PRIVATE arrayd_client)
 
 # NVIDIA's libraries, called directly.
 if(TARGET cuda_cub)
