@@ -31,8 +31,7 @@ set_source_files_properties(
   lib/nvrtc.c PROPERTIES COMPILE_DEFINITIONS
   "SIM_COMPILER=\"${CMAKE_C_COMPILER}\";SIM_CHECKS=\"${kernel_checks}\";SIM_CACHE=\"${CMAKE_CURRENT_BINARY_DIR}/kernels\"")
 
-# cuDNN is a library of its own, because the module loads it by name. Putting without-cudnn first on
-# the path hides it, and any real one, behind a file that does not load.
+# cuDNN is a library of its own, because the module loads it by name.
 add_library(sim_cudnn SHARED cudnn.c)
 target_link_libraries(sim_cudnn PRIVATE sim_cuda)
 set_target_properties(sim_cudnn PROPERTIES OUTPUT_NAME cudnn_graph SOVERSION 9
@@ -40,7 +39,6 @@ set_target_properties(sim_cudnn PROPERTIES OUTPUT_NAME cudnn_graph SOVERSION 9
 foreach(part engines_precompiled engines_runtime_compiled heuristic)
   file(CREATE_LINK libcudnn_graph.so.9 ${CMAKE_CURRENT_BINARY_DIR}/libcudnn_${part}.so.9 SYMBOLIC)
 endforeach()
-file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/without-cudnn/libcudnn_graph.so.9 "")
 
 # cub/*.c stands in for kernels/cuda/*.cu.
 file(GLOB cub_sources CONFIGURE_DEPENDS cub/*.c)
