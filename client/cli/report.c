@@ -67,8 +67,6 @@ bool report_library_error(const char *subject) {
     if (error->fix == AD_FIX_CAST)
         snprintf(hint, sizeof hint, "Save it as x.astype('%s').",
                  ad_dtype_name(error->expected.dtype));
-    else if (error->code == AD_NO_DAEMON)
-        snprintf(hint, sizeof hint, "Start arrayd, or name its socket with --socket.");
     else if (error->fix == AD_FIX_NONE)
         snprintf(hint, sizeof hint, "%s", error->hint);
 
