@@ -18,6 +18,7 @@ add_subdirectory(proto)
 add_subdirectory(kernels)
 add_subdirectory(daemon)
 add_subdirectory(client)
+add_subdirectory(deploy)
 
 if(ARRAYD_TESTS)
   enable_testing()
