@@ -15,14 +15,18 @@ static inline bool on_simulator(void) {
     return backend_is("sim");
 }
 
-static inline bool skips_dtype(ad_dtype dtype) {
-    return on_simulator() && dtype != AD_BOOL && dtype != AD_FLOAT32 && dtype != AD_COMPLEX128;
+#define DTYPE_CASES (on_simulator() ? 3 : DTYPE_COUNT)
+#define REAL_DTYPE_CASES (on_simulator() ? 2 : REAL_DTYPE_COUNT)
+
+static inline ad_dtype dtype_case(int i) {
+    static const ad_dtype few[] = {AD_FLOAT32, AD_BOOL, AD_COMPLEX128};
+    return on_simulator() ? few[i] : (ad_dtype)(i + 1);
 }
 
-/* The deferring back end runs the CPU's kernels, so large inputs would show nothing new there. */
-static inline bool at_full_size(void) {
-    return backend_is("cpu") || backend_is("cuda");
-}
+/* Large inputs are too slow for the simulator, and the deferring back end runs the CPU's kernels.
+ */
+#define LARGE_TEST(name, count) \
+    TEST_EACH(name, backend_is("cpu") || backend_is("cuda") ? (count) : 0)
 
 static inline int64_t shape_size(ad_shape shape) {
     int64_t size = 1;

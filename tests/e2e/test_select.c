@@ -18,9 +18,8 @@ TEST(topk_is_the_start_of_a_sort_for_every_k) {
     }
 }
 
-TEST_EACH(topk_takes_each_dtype_and_pattern, DTYPE_COUNT) {
-    const ad_dtype dtype = (ad_dtype)(_i + 1);
-    if (skips_dtype(dtype)) return;
+TEST_EACH(topk_takes_each_dtype_and_pattern, DTYPE_CASES) {
+    const ad_dtype dtype = dtype_case(_i);
     rng r = {dtype};
     for (pattern kind = 0; kind < PATTERN_COUNT; kind++) {
         ad_array *x = patterned(kind, dtype, AD_SHAPE(2, on_simulator() ? 70 : 1000), &r);
@@ -41,8 +40,7 @@ static const struct {
     {AD_BFLOAT16, PATTERN_SORTED, 140000, 1},  {AD_FLOAT64, PATTERN_SMOOTH, 140001, 140000},
 };
 
-TEST_EACH(topk_takes_long_rows, LENGTH_OF(long_rows)) {
-    if (!at_full_size()) return;
+LARGE_TEST(topk_takes_long_rows, LENGTH_OF(long_rows)) {
     rng r = {(uint64_t)_i};
     const ad_shape shape = AD_SHAPE(_i == 1 ? 2 : 1, long_rows[_i].length);
     check_topk(patterned(long_rows[_i].kind, long_rows[_i].dtype, shape, &r), long_rows[_i].k, 1,
@@ -109,9 +107,8 @@ static void check_quantile(ad_array *x, double q, int axis, ad_nan_policy nans) 
     free(data);
 }
 
-TEST_EACH(quantiles_of_each_real_dtype_and_pattern_interpolate, REAL_DTYPE_COUNT) {
-    const ad_dtype dtype = (ad_dtype)(_i + 1);
-    if (on_simulator() && dtype != AD_FLOAT32) return;
+TEST_EACH(quantiles_of_each_real_dtype_and_pattern_interpolate, REAL_DTYPE_CASES) {
+    const ad_dtype dtype = dtype_case(_i);
     const ad_shape shapes[] = {AD_SHAPE(6, 4),   AD_SHAPE(2, 1),  AD_SHAPE(40, 2),
                                AD_SHAPE(33, 48), AD_SHAPE(3, 49), AD_SHAPE(2, 700)};
     const double qs[] = {0.5, 0.5, 0, 1, 0.01, 0.25, 0.9};
@@ -124,8 +121,7 @@ TEST_EACH(quantiles_of_each_real_dtype_and_pattern_interpolate, REAL_DTYPE_COUNT
         }
 }
 
-TEST_EACH(quantiles_take_long_rows, LENGTH_OF(long_rows)) {
-    if (!at_full_size()) return;
+LARGE_TEST(quantiles_take_long_rows, LENGTH_OF(long_rows)) {
     rng r = {(uint64_t)_i};
     const ad_shape shape = AD_SHAPE(long_rows[_i].length);
     const double qs[] = {0.5, 0.3, 0.001};
@@ -140,8 +136,7 @@ TEST(quantiles_take_any_view_and_axis) {
                        round % 2 ? 0.7 : 0.5, round % 3, AD_NAN_PROPAGATE);
 }
 
-TEST(many_short_rows_of_quantiles_go_in_batches) {
-    if (!at_full_size()) return;
+LARGE_TEST(many_short_rows_of_quantiles_go_in_batches, 1) {
     rng r = {1};
     check_quantile(patterned(PATTERN_SMOOTH, AD_FLOAT16, AD_SHAPE(2, 3, 50000), &r), 0.5, 0,
                    AD_NAN_SKIP);
@@ -214,9 +209,8 @@ static ad_array *sorted_table(pattern kind, ad_dtype dtype, int64_t length, rng 
     return MUST(ad_flip(ad_sort(patterned(kind, dtype, AD_SHAPE(length), r), 0, AD_DESCENDING), 0));
 }
 
-TEST_EACH(searchsorted_finds_both_sides_of_equals, REAL_DTYPE_COUNT) {
-    const ad_dtype dtype = (ad_dtype)(_i + 1);
-    if (on_simulator() && dtype != AD_FLOAT32) return;
+TEST_EACH(searchsorted_finds_both_sides_of_equals, REAL_DTYPE_CASES) {
+    const ad_dtype dtype = dtype_case(_i);
     const int64_t lengths[] = {60, 0, 1, 2, 64, 1000};
     rng r = {dtype};
     for (size_t i = 0; i < (on_simulator() ? 2 : LENGTH_OF(lengths)); i++)
@@ -237,16 +231,14 @@ TEST(searchsorted_compares_mixed_dtypes_exactly) {
                          patterned(PATTERN_SPECIALS, pairs[i][1], AD_SHAPE(100), &r), side);
 }
 
-TEST(searchsorted_takes_one_value_and_many) {
-    if (on_simulator()) return;
+LARGE_TEST(searchsorted_takes_one_value_and_many, 1) {
     rng r = {1};
     ad_array *table = sorted_table(PATTERN_SMOOTH, AD_INT32, 5000, &r);
     check_search(table, patterned(PATTERN_SMOOTH, AD_INT32, AD_RANK0, &r), AD_SIDE_LEFT);
     check_search(table, patterned(PATTERN_SMOOTH, AD_INT32, AD_SHAPE(40001), &r), AD_SIDE_RIGHT);
 }
 
-TEST(a_long_narrow_table_is_widened_in_parts) {
-    if (on_simulator()) return;
+LARGE_TEST(a_long_narrow_table_is_widened_in_parts, 1) {
     rng r = {1};
     check_search(sorted_table(PATTERN_RANDOM, AD_INT8, 400000, &r),
                  patterned(PATTERN_SPECIALS, AD_FLOAT64, AD_SHAPE(200), &r), AD_SIDE_RIGHT);

@@ -29,9 +29,8 @@ TEST(nans_go_last_and_ties_keep_their_order_and_bits) {
     ck_assert_mem_eq(sorted, descending, sizeof sorted);
 }
 
-TEST_EACH(each_dtype_sorts_each_pattern, DTYPE_COUNT) {
-    const ad_dtype dtype = (ad_dtype)(_i + 1);
-    if (skips_dtype(dtype)) return;
+TEST_EACH(each_dtype_sorts_each_pattern, DTYPE_CASES) {
+    const ad_dtype dtype = dtype_case(_i);
     const ad_shape shapes[] = {AD_SHAPE(3, 24), AD_SHAPE(1, 1),   AD_SHAPE(3, 25),
                                AD_SHAPE(33, 2), AD_SHAPE(35, 70), AD_SHAPE(2, 1500)};
     rng r = {dtype};
@@ -46,8 +45,7 @@ TEST(empty_arrays_sort) {
         check_sort(patterned(PATTERN_RANDOM, AD_FLOAT32, AD_SHAPE(0, 3), &r), axis, AD_ASCENDING);
 }
 
-TEST(rows_sort_on_both_sides_of_the_limits_of_the_cpu_network) {
-    if (on_simulator()) return;
+LARGE_TEST(rows_sort_on_both_sides_of_the_limits_of_the_cpu_network, 1) {
     const ad_shape shapes[] = {AD_SHAPE(31, 64),  AD_SHAPE(32, 64),   AD_SHAPE(32, 512),
                                AD_SHAPE(32, 513), AD_SHAPE(33, 1024), AD_SHAPE(33, 1025),
                                AD_SHAPE(9000, 9)};
@@ -72,8 +70,7 @@ static const struct {
     {AD_INT32, PATTERN_SORTED, 1, 140000},     {AD_INT16, PATTERN_CONSTANT, 1, 140000},
 };
 
-TEST_EACH(long_rows_sort, LENGTH_OF(long_rows)) {
-    if (!at_full_size()) return;
+LARGE_TEST(long_rows_sort, LENGTH_OF(long_rows)) {
     rng r = {(uint64_t)_i};
     const ad_shape shape = AD_SHAPE(long_rows[_i].rows, long_rows[_i].length);
     check_sort(patterned(long_rows[_i].kind, long_rows[_i].dtype, shape, &r), 1,
@@ -176,8 +173,7 @@ static bool less_by_first_byte(const operand_rows *rows, int64_t left, int64_t r
     return ((const uint8_t *)rows->data[0])[left] < ((const uint8_t *)rows->data[0])[right];
 }
 
-TEST_EACH(narrow_operands_are_sorted_in_parts_that_fit, 4) {
-    if (!at_full_size()) return;
+LARGE_TEST(narrow_operands_are_sorted_in_parts_that_fit, 4) {
     const ad_shape shapes[] = {AD_SHAPE(400001), AD_SHAPE(200000, 2), AD_SHAPE(3, 100, 1500),
                                AD_SHAPE(3, 100, 1500)};
     const int axes[] = {0, 0, 1, 2};
@@ -190,8 +186,7 @@ TEST_EACH(narrow_operands_are_sorted_in_parts_that_fit, 4) {
     check_together(2, operands, sorted, axes[_i], direction, less_by_first_byte, NULL);
 }
 
-TEST_EACH(one_strided_row_of_wide_keys_fits, 3) {
-    if (!at_full_size()) return;
+LARGE_TEST(one_strided_row_of_wide_keys_fits, 3) {
     const ad_dtype dtypes[] = {AD_FLOAT64, AD_COMPLEX64, AD_COMPLEX128};
     rng r = {(uint64_t)_i};
     ad_array *x = ad_flip(patterned(PATTERN_SPECIALS, dtypes[_i], AD_SHAPE(140000), &r), 0);
@@ -201,8 +196,7 @@ TEST_EACH(one_strided_row_of_wide_keys_fits, 3) {
 
 /* Zeros cost little to sort and nothing to check, so this can afford every dtype at a size where
  * the bound's 1 MiB hides less than a byte an element. */
-TEST_EACH(scratch_is_bounded_for_each_dtype_and_layout, DTYPE_COUNT) {
-    if (!at_full_size()) return;
+LARGE_TEST(scratch_is_bounded_for_each_dtype_and_layout, DTYPE_COUNT) {
     const ad_dtype dtype = (ad_dtype)(_i + 1);
     const ad_shape shapes[] = {AD_SHAPE(1200000, 1), AD_SHAPE(400000, 3), AD_SHAPE(2, 600000)};
     for (size_t i = 0; i < LENGTH_OF(shapes); i++) {

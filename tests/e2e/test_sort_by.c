@@ -169,7 +169,6 @@ static uint64_t check_comparator(const struct comparator *c, int count, ad_array
 
 TEST_EACH(comparators_with_state_sort_stably_on_their_own_path, LENGTH_OF(comparators)) {
     const struct comparator *c = &comparators[_i];
-    if (on_simulator() && _i % 3 != 0) return;
     /* The CPU's network keeps 2,048 slots to a task. */
     const ad_shape shapes[] = {AD_SHAPE(3, 100), AD_SHAPE(2, 100),  AD_SHAPE(4, 1),
                                AD_SHAPE(700, 3), AD_SHAPE(1, 2048), AD_SHAPE(2, 2049),
@@ -218,8 +217,7 @@ TEST(a_captured_host_array_in_a_device_sort_is_named) {
 
 /* ---- One long row, with no room for its keys and positions ---------------------------------- */
 
-TEST_EACH(one_long_row_sorts_by_halves, 3) {
-    if (!at_full_size()) return;
+LARGE_TEST(one_long_row_sorts_by_halves, 3) {
     const pattern kinds[] = {PATTERN_SMOOTH, PATTERN_TIES, PATTERN_SMOOTH};
     rng r = {(uint64_t)_i};
     ad_array *operands[] = {patterned(kinds[_i], AD_FLOAT32, AD_SHAPE(250001), &r),
@@ -233,8 +231,7 @@ static bool less_by_low_bits(const operand_rows *rows, int64_t left, int64_t rig
     return x[left] % 8 < x[right] % 8;
 }
 
-TEST_EACH(one_long_strided_row_of_bytes_fits_on_either_path, 2) {
-    if (!at_full_size()) return;
+LARGE_TEST(one_long_strided_row_of_bytes_fits_on_either_path, 2) {
     const terms *t = &(terms){.e = ad_expr_new()};
     const ad_dtype dtype = _i == 0 ? AD_FLOAT64 : AD_INT8;
     const ad_term a =
