@@ -4,7 +4,7 @@ foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)
   string(REPLACE "test_" "" name ${name})
   add_executable(unit_${name} ${source})
-  target_link_libraries(unit_${name} PRIVATE test_support kernels_cpu)
+  target_link_libraries(unit_${name} PRIVATE test_support wire kernels_cpu)
   add_test(NAME unit.${name} COMMAND unit_${name})
 endforeach()
 
