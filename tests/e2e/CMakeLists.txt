@@ -29,3 +29,9 @@ foreach(source ${sources})
                          ENVIRONMENT ARRAYD_TEST_BACKEND=${backend})
   endforeach()
 endforeach()
+
+# These kernels share the most between threads, so they also run with threads and blocks reversed.
+add_test(NAME e2e.sim.sort_kernels.reverse COMMAND e2e_sort_kernels)
+set_tests_properties(
+  e2e.sim.sort_kernels.reverse
+  PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "ARRAYD_TEST_BACKEND=sim;ARRAYD_SIM_ORDER=reverse")

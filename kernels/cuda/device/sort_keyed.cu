@@ -69,7 +69,7 @@ DEFINE_CARRY(u8)
 DEFINE_CARRY(u16)
 DEFINE_CARRY(u32)
 
-KERNEL(sort_keyed, TILE_MAX_THREADS, keyed_launch) {
+KERNEL_RESIDENT(sort_keyed, TILE_MAX_THREADS, 1, keyed_launch) {
     DYNAMIC_SHARED(key_bits, shared);
     const tile t = tile_of(&p.keyed.tile, shared);
     make_keys(&t, &p);

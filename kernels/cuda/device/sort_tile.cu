@@ -119,7 +119,7 @@ DEVICE void store_positions(const tile *t, const tile_params *p, const u32 slot[
         DRAIN(t, p, u32, p->sort.out.order, t->words);
 }
 
-KERNEL(sort_tile, TILE_MAX_THREADS, tile_params) {
+KERNEL_RESIDENT(sort_tile, TILE_MAX_THREADS, 1, tile_params) {
     DYNAMIC_SHARED(key_bits, shared);
     const tile t = tile_of(&p, shared);
     key_bits key[ITEMS];
