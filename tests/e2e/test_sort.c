@@ -22,11 +22,11 @@ TEST(nans_go_last_and_ties_keep_their_order_and_bits) {
     const float ascending[] = {-INFINITY, 0.0F, -0.0F, 0.0F, 1, -NAN, NAN};
     const float descending[] = {-NAN, NAN, 1, 0.0F, -0.0F, 0.0F, -INFINITY};
     ad_array *x = array_of(AD_FLOAT32, AD_SHAPE(7), data);
-    float sorted[7] = {0};
+    float sorted[7];
     OK(ad_read(ad_sort(x, 0, AD_ASCENDING), sorted, sizeof sorted));
-    ck_assert_mem_eq(sorted, ascending, sizeof sorted);
+    ck_assert(memcmp(sorted, ascending, sizeof sorted) == 0);
     OK(ad_read(ad_sort(x, 0, AD_DESCENDING), sorted, sizeof sorted));
-    ck_assert_mem_eq(sorted, descending, sizeof sorted);
+    ck_assert(memcmp(sorted, descending, sizeof sorted) == 0);
 }
 
 TEST_EACH(each_dtype_sorts_each_pattern, DTYPE_CASES) {

@@ -197,9 +197,9 @@ TEST(a_capture_is_read_when_the_sort_runs) {
 
     const float expected[2][3] = {{1, 2, 3}, {2, 3, 1}};
     for (int i = 0; i < 2; i++) {
-        float actual[3] = {0};
+        float actual[3];
         OK(ad_read(sorted[i], actual, sizeof actual));
-        ck_assert_mem_eq(actual, expected[i], sizeof actual);
+        ck_assert(memcmp(actual, expected[i], sizeof actual) == 0);
     }
 }
 
