@@ -168,14 +168,12 @@ static void retire_while_idle(connection *c) {
         continue;
 }
 
-static void serve_frames(connection *c) {
+bool connection_serve_frame(connection *c) {
     const uint8_t *frame;
     size_t bytes;
-    int failure;
-    do {
-        retire_while_idle(c);
-        failure = frame_receive(&c->reader, c->socket, &frame, &bytes, NULL);
-    } while (!failure && run_frame(c, frame, bytes));
+    retire_while_idle(c);
+    const int failure = frame_receive(&c->reader, c->socket, &frame, &bytes, NULL);
+    if (!failure) return run_frame(c, frame, bytes);
 
     ad_error err;
     if (failure == EMSGSIZE)
@@ -184,6 +182,7 @@ static void serve_frames(connection *c) {
     else
         (void)fail_memory(&err);
     if (failure == EMSGSIZE || failure == ENOMEM) send_error(c->socket, &err);
+    return false;
 }
 
 bool has_unread_replies(const connection *c) {
@@ -196,10 +195,9 @@ void connection_serve(connection *c) {
     const ad_status status =
         c->tenant.device.stream ? AD_OK /* a fork opened it */ : tenant_open(&c->tenant, &err);
     exit_if_device_lost(c, status, true, &err);
-    if (status == AD_OK)
-        serve_frames(c);
-    else
-        send_error(c->socket, &err);
+    if (status != AD_OK) send_error(c->socket, &err);
+    while (status == AD_OK && connection_serve_frame(c))
+        continue;
     shutdown(c->socket, SHUT_RDWR);
     exit_if_device_lost(c, c->tenant.device.stream ? lane_wait(&c->tenant.device, &err) : AD_OK,
                         false, &err);

@@ -32,6 +32,9 @@ ad_status connection_create(server *owner, store *st, int socket, const credenti
 /* The thread's work: serves the client until it goes, then releases all that it held. */
 void connection_serve(connection *c);
 
+/* One turn of that, once the tenant is open. Returns whether the connection goes on. */
+bool connection_serve_frame(connection *c);
+
 bool has_unread_replies(const connection *c);
 
 /* Releases what the connection holds, but for its socket and its own struct. */
