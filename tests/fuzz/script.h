@@ -1,0 +1,41 @@
+/* Turns a fuzzer's bytes into the requests of two clients. Most requests are well formed and fit
+ * their operands, so that they get past the checks, and any field may be wild. */
+#pragma once
+
+#include "rig.h"
+#include "rules/op.h"
+
+#define MAX_DATA_BYTES (32 << 10) /* in one request or reply */
+
+typedef struct actor {
+    peer peer;
+    uint64_t last_handle;
+} actor;
+
+/* Sees each request. `reply` is NULL if it was queued. */
+typedef void script_observer(const Arrayd__Request *request, ProtobufCBinaryData frame,
+                             const Arrayd__Reply *reply);
+
+typedef struct script {
+    choices in;
+    script_observer *observe;
+    bool alone; /* one connection makes every request */
+    actor actors[2], *actor;
+    ad_token token; /* the latest issued */
+} script;
+
+/* Between rig_begin() and rig_end(). Set `in`, `observe` and `alone`, and zero the rest. */
+void script_run(script *s);
+
+/* The rest is for scripts' own steps. A request is made by s->actor. */
+const Arrayd__Reply *script_send(script *s, const Arrayd__Request *request, bool queued);
+uint64_t script_old_handle(script *s);
+uint64_t script_new_handle(script *s);
+void script_op(script *s);
+
+/* Sends an op whose code and parameters are in `node`, with new handles for its results. */
+const Arrayd__Reply *script_send_op(script *s, op_node *node, int input_count, uint64_t *inputs,
+                                    int output_count, bool queued);
+
+/* A comparator over that many operands and captures. `terms` has room for MAX_TERMS. */
+formula choose_comparator(choices *c, int operands, int captures, term *terms);
