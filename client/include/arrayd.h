@@ -80,7 +80,7 @@ typedef struct ad_shape {
 /* A literal number, with no placement. It takes the dtype of the array that it meets; one that
  * does not fit that dtype (300 in uint8, NaN in int32) is an error. */
 typedef struct ad_scalar {
-    ad_dtype dtype; /* AD_INT64, AD_UINT64, AD_FLOAT64 or AD_COMPLEX128 */
+    ad_dtype dtype; /* AD_BOOL (in as.i), AD_INT64, AD_UINT64, AD_FLOAT64 or AD_COMPLEX128 */
     union {
         int64_t i;
         uint64_t u;
@@ -88,6 +88,7 @@ typedef struct ad_scalar {
     } as;
 } ad_scalar;
 
+AD_API ad_scalar ad_bool(bool value);
 AD_API ad_scalar ad_int(int64_t value);
 AD_API ad_scalar ad_uint(uint64_t value);
 AD_API ad_scalar ad_float(double value);
@@ -293,6 +294,133 @@ AD_API ad_array *ad_copy(const ad_array *x, ad_order order);
 AD_API ad_status ad_assign(ad_array *target, const ad_array *value);
 AD_API ad_status ad_fill(ad_array *target, ad_scalar value);
 
+/* ---- Elementwise functions. Operands broadcast, and are promoted as in NumPy 2. A chain of these
+ * calls, with an assign or a reduction after it, runs as one kernel if the results along the way
+ * are released before the next wait. That changes no bits. ------------------------------------ */
+
+/* Those of the Python array API standard have its special cases. docs/ops.md lists their dtypes. */
+typedef enum ad_function {
+    AD_NEGATIVE = 1,
+    AD_ABS,
+    AD_SQRT,
+    AD_FLOOR,
+    AD_ISNAN,
+    AD_LOGICAL_NOT,
+    AD_REAL,
+    AD_IMAG,
+    AD_SORT_KEY,        /* an unsigned integer that orders as ad_sort() does */
+    AD_TOTAL_ORDER_KEY, /* one that orders as IEEE 754 totalOrder: -NaN, -inf, -0, +0, inf, NaN */
+    AD_ADD,
+    AD_SUBTRACT,
+    AD_MULTIPLY,
+    AD_DIVIDE,
+    AD_REMAINDER,
+    AD_MINIMUM,
+    AD_MAXIMUM,
+    AD_BITWISE_AND,
+    AD_BITWISE_OR,
+    AD_BITWISE_XOR,
+    AD_SHIFT_LEFT,
+    AD_SHIFT_RIGHT,
+    AD_EQUAL,
+    AD_NOT_EQUAL,
+    AD_LESS,
+    AD_LESS_EQUAL,
+    AD_GREATER,
+    AD_GREATER_EQUAL,
+    AD_LOGICAL_AND,
+    AD_LOGICAL_OR,
+    AD_WHERE, /* (condition, a, b) */
+    AD_CLIP,  /* (x, low, high) */
+    AD_ATAN2,
+    AD_COPYSIGN,
+    AD_FLOOR_DIVIDE,
+    AD_HYPOT,
+    AD_LOGADDEXP,
+    AD_LOGICAL_XOR,
+    AD_NEXTAFTER,
+    AD_POW,
+    AD_ACOS,
+    AD_ACOSH,
+    AD_ASIN,
+    AD_ASINH,
+    AD_ATAN,
+    AD_ATANH,
+    AD_BITWISE_INVERT,
+    AD_CEIL,
+    AD_CONJ,
+    AD_COS,
+    AD_COSH,
+    AD_ERF,
+    AD_EXP,
+    AD_EXPM1,
+    AD_GELU, /* the exact one, by erf */
+    AD_ISFINITE,
+    AD_ISINF,
+    AD_LOG,
+    AD_LOG10,
+    AD_LOG1P,
+    AD_LOG2,
+    AD_POSITIVE,
+    AD_RECIPROCAL,
+    AD_RELU,
+    AD_ROUND,
+    AD_SIGMOID,
+    AD_SIGN,
+    AD_SIGNBIT,
+    AD_SIN,
+    AD_SINH,
+    AD_SQUARE,
+    AD_TAN,
+    AD_TANH,
+    AD_TRUNC
+} ad_function;
+
+/* An array, or a literal if scalar.dtype is set. */
+typedef struct ad_operand {
+    const ad_array *array;
+    ad_scalar scalar;
+} ad_operand;
+
+/* Any function of arrays and literals, with at least one array. The rest are short forms of it. */
+AD_API ad_array *ad_apply(ad_function function, int count, const ad_operand *operands);
+AD_API ad_array *ad_unary(ad_function function, const ad_array *x);
+AD_API ad_array *ad_binary(ad_function function, const ad_array *a, const ad_array *b);
+AD_API ad_array *ad_binary_scalar(ad_function function, const ad_array *a, ad_scalar b);
+AD_API ad_array *ad_where(const ad_array *condition, const ad_array *a, const ad_array *b);
+AD_API ad_array *ad_clip(const ad_array *x, ad_scalar low, ad_scalar high);
+
+/* An expression is a list of at most 256 terms, each made from earlier ones; the last is its
+ * value. It belongs to no client, and to one thread at a time. Building never fails visibly: the
+ * call that uses the expression reports any mistake in it. */
+typedef struct ad_expr ad_expr;
+typedef int ad_term;
+
+AD_API ad_expr *ad_expr_new(void);
+AD_API void ad_expr_free(ad_expr *expr); /* accepts NULL */
+
+/* For ad_map(): the element of array `operand`. */
+AD_API ad_term ad_expr_input(ad_expr *expr, int operand);
+
+/* For ad_sort_by(): the two elements being compared, from operand `operand`. */
+AD_API ad_term ad_expr_left(ad_expr *expr, int operand);
+AD_API ad_term ad_expr_right(ad_expr *expr, int operand);
+
+/* State. New values need no new compile. A captured array is read when the op runs, and must stay
+ * unreleased while the expression is in use. At most 16 may be captured. In a map they broadcast
+ * like its other arrays; in a comparator they have rank 0. */
+AD_API ad_term ad_expr_constant(ad_expr *expr, ad_scalar value);
+AD_API ad_term ad_expr_capture(ad_expr *expr, const ad_array *x);
+
+AD_API ad_term ad_expr_cast(ad_expr *expr, ad_term a, ad_dtype dtype);
+AD_API ad_term ad_expr_unary(ad_expr *expr, ad_function function, ad_term a);
+AD_API ad_term ad_expr_binary(ad_expr *expr, ad_function function, ad_term a, ad_term b);
+AD_API ad_term ad_expr_where(ad_expr *expr, ad_term condition, ad_term a, ad_term b);
+AD_API ad_term ad_expr_clip(ad_expr *expr, ad_term x, ad_term low, ad_term high);
+
+/* The expression's value for each element of 1 to 16 arrays, in one kernel. */
+AD_API ad_array *ad_map(const ad_expr *expr, int count, ad_array *const *arrays);
+
 /* ---- Products. Operands are promoted as in NumPy 2; results are row-major. ----------------- */
 
 typedef enum ad_precision {
@@ -351,63 +479,6 @@ typedef enum ad_side { AD_SIDE_LEFT, AD_SIDE_RIGHT } ad_side;
  * equals (AD_SIDE_LEFT) or after them. */
 AD_API ad_array *ad_searchsorted(const ad_array *sorted, const ad_array *values, ad_side side);
 
-/* An expression is a list of at most 256 terms, each made from earlier ones; the last is its
- * value. It belongs to no client, and to one thread at a time. Terms are promoted as in NumPy 2.
- * Building never fails visibly: the call that uses the expression reports any mistake in it. */
-typedef struct ad_expr ad_expr;
-typedef int ad_term;
-
-typedef enum ad_function {
-    AD_NEGATIVE = 1,
-    AD_ABS,
-    AD_SQRT,
-    AD_FLOOR,
-    AD_ISNAN,
-    AD_LOGICAL_NOT,
-    AD_REAL,
-    AD_IMAG,
-    AD_SORT_KEY,        /* an unsigned integer that orders as ad_sort() does */
-    AD_TOTAL_ORDER_KEY, /* one that orders as IEEE 754 totalOrder: -NaN, -inf, -0, +0, inf, NaN */
-    AD_ADD,
-    AD_SUBTRACT,
-    AD_MULTIPLY,
-    AD_DIVIDE,
-    AD_REMAINDER,
-    AD_MINIMUM,
-    AD_MAXIMUM,
-    AD_BITWISE_AND,
-    AD_BITWISE_OR,
-    AD_BITWISE_XOR,
-    AD_SHIFT_LEFT,
-    AD_SHIFT_RIGHT,
-    AD_EQUAL,
-    AD_NOT_EQUAL,
-    AD_LESS,
-    AD_LESS_EQUAL,
-    AD_GREATER,
-    AD_GREATER_EQUAL,
-    AD_LOGICAL_AND,
-    AD_LOGICAL_OR,
-    AD_WHERE
-} ad_function;
-
-AD_API ad_expr *ad_expr_new(void);
-AD_API void ad_expr_free(ad_expr *expr); /* accepts NULL */
-
-/* The two elements being compared, from sort operand `operand`. */
-AD_API ad_term ad_expr_left(ad_expr *expr, int operand);
-AD_API ad_term ad_expr_right(ad_expr *expr, int operand);
-
-/* State. New values need no new compile. A captured array has rank 0, is read when the sort runs,
- * and must stay unreleased while the expression is in use. At most 16 may be captured. */
-AD_API ad_term ad_expr_constant(ad_expr *expr, ad_scalar value);
-AD_API ad_term ad_expr_capture(ad_expr *expr, const ad_array *x);
-
-AD_API ad_term ad_expr_cast(ad_expr *expr, ad_term a, ad_dtype dtype);
-AD_API ad_term ad_expr_unary(ad_expr *expr, ad_function function, ad_term a);
-AD_API ad_term ad_expr_binary(ad_expr *expr, ad_function function, ad_term a, ad_term b);
-AD_API ad_term ad_expr_where(ad_expr *expr, ad_term condition, ad_term a, ad_term b);
-
 /* Sorts up to 16 arrays of one shape together, comparing the first `num_keys` in order. On success
  * sorted[i] is operands[i] rearranged; on failure every sorted[i] is NULL. */
 AD_API ad_status ad_sort_together(int count, ad_array *const *operands, int num_keys, int axis,
@@ -417,6 +488,161 @@ AD_API ad_status ad_sort_together(int count, ad_array *const *operands, int num_
  * two. The sort is stable. An inconsistent comparator still gives a permutation of the input. */
 AD_API ad_status ad_sort_by(int count, ad_array *const *operands, const ad_expr *less, int axis,
                             ad_direction direction, ad_array **sorted);
+
+/* ---- Reductions, with NumPy's dtypes and values. Float sums are pairwise or better. --------- */
+
+typedef ad_shape ad_axes; /* `rank` counts them, or is -1 for all */
+#define AD_AXES(...) AD_SHAPE(__VA_ARGS__)
+#ifdef __cplusplus
+#define AD_ALL_AXES (ad_axes{-1, {0}})
+#else
+#define AD_ALL_AXES ((ad_axes){-1, {0}})
+#endif
+
+typedef enum ad_reduction {
+    AD_SUM,
+    AD_PROD,
+    AD_MIN, /* these four propagate NaN, and refuse an empty axis */
+    AD_MAX,
+    AD_ARGMIN, /* the first; over several axes, its row-major position among them */
+    AD_ARGMAX,
+    AD_MEAN,
+    AD_VAR,
+    AD_STD,
+    AD_ANY,
+    AD_ALL,
+    AD_COUNT_NONZERO
+} ad_reduction;
+
+/* Zeros select the defaults. */
+typedef struct ad_reduce_options {
+    bool keepdims;        /* reduced axes stay, with length 1 */
+    ad_dtype dtype;       /* for sums and products: cast to this first */
+    double correction;    /* var and std divide by the count less this */
+    bool include_initial; /* a cumulative result starts with 0 or 1, and is one longer */
+} ad_reduce_options;
+
+/* `options` may be NULL. */
+AD_API ad_array *ad_reduce(ad_reduction reduction, const ad_array *x, ad_axes axes,
+                           const ad_reduce_options *options);
+AD_API ad_array *ad_cumulative_sum(const ad_array *x, int axis, const ad_reduce_options *options);
+AD_API ad_array *ad_cumulative_prod(const ad_array *x, int axis, const ad_reduce_options *options);
+
+/* These take real floats and keep the shape. */
+AD_API ad_array *ad_softmax(const ad_array *x, ad_axes axes);
+AD_API ad_array *ad_log_softmax(const ad_array *x, ad_axes axes);
+AD_API ad_array *ad_layer_norm(const ad_array *x, ad_axes axes,
+                               double epsilon); /* (x - mean) / sqrt(var + epsilon) */
+AD_API ad_array *ad_l2_normalize(const ad_array *x, ad_axes axes,
+                                 double epsilon); /* x / max(norm, epsilon) */
+
+/* ---- Indexing by arrays. These calls wait, because the verdict or the shape depends on the data.
+ * Indices have any integer dtype. One outside [-n, n) is AD_INDEX_OUT_OF_RANGE, and then nothing is
+ * written. ------------------------------------------------------------------------------------ */
+
+/* NumPy's x[:, ..., indices[0], indices[1], ...], with `count` index arrays for the axes from
+ * `axis` on. They broadcast together, and their shape takes the place of those axes. */
+AD_API ad_array *ad_gather(const ad_array *x, int axis, int count, ad_array *const *indices);
+AD_API ad_array *ad_take(const ad_array *x, const ad_array *indices, int axis); /* with one */
+AD_API ad_array *ad_take_along_axis(const ad_array *x, const ad_array *indices, int axis);
+
+/* The same selection = value, or += value; it broadcasts and is cast. With repeated indices the
+ * last wins, or all are added, to the same bits on every run. */
+AD_API ad_status ad_scatter(ad_array *target, int axis, int count, ad_array *const *indices,
+                            const ad_array *value);
+AD_API ad_status ad_scatter_add(ad_array *target, int axis, int count, ad_array *const *indices,
+                                const ad_array *value);
+
+/* x[:, ..., mask], where the bool mask has the shape of the axes from `axis` on that it covers. */
+AD_API ad_array *ad_gather_masked(const ad_array *x, int axis, const ad_array *mask);
+AD_API ad_status ad_scatter_masked(ad_array *target, int axis, const ad_array *mask,
+                                   const ad_array *value);
+
+/* The indices of the elements that are not zero, in row-major order, as int64 of shape (rank, n).
+ */
+AD_API ad_array *ad_nonzero(const ad_array *x);
+
+/* The distinct values in ascending order, each NaN by itself; where each first occurs in row-major
+ * order; each element's place among them, in the shape of x; and their counts. Pass NULL for a
+ * result that is not wanted. */
+AD_API ad_status ad_unique(const ad_array *x, ad_array **values, ad_array **indices,
+                           ad_array **inverse, ad_array **counts);
+
+/* How often each of 0, 1, ... occurs in rank-1 integers, or the float64 sum of their weights. */
+AD_API ad_array *ad_bincount(const ad_array *x, int64_t min_length);
+AD_API ad_array *ad_bincount_weighted(const ad_array *x, const ad_array *weights,
+                                      int64_t min_length);
+
+/* int64 counts in `bins` equal bins over [low, high], as NumPy's; other values are left out. */
+AD_API ad_array *ad_histogram(const ad_array *x, int64_t bins, double low, double high);
+
+/* ---- Joining, padding and patterns, as in NumPy -------------------------------------------- */
+
+AD_API ad_array *ad_concat(int count, ad_array *const *arrays, int axis);
+AD_API ad_array *ad_stack(int count, ad_array *const *arrays, int axis);
+
+typedef enum ad_pad_mode { AD_PAD_CONSTANT, AD_PAD_EDGE, AD_PAD_REFLECT, AD_PAD_WRAP } ad_pad_mode;
+
+/* `low` and `high` have one length for each axis. `value` is for AD_PAD_CONSTANT. */
+AD_API ad_array *ad_pad(const ad_array *x, ad_shape low, ad_shape high, ad_pad_mode mode,
+                        ad_scalar value);
+AD_API ad_array *ad_roll(const ad_array *x, int64_t shift, int axis);
+AD_API ad_array *ad_repeat(const ad_array *x, int64_t times, int axis);
+AD_API ad_array *ad_repeat_each(const ad_array *x, const ad_array *times, int axis); /* it waits */
+AD_API ad_array *ad_tile(const ad_array *x, ad_shape times);
+
+/* Zeros above, or below, diagonal k of the last two axes. */
+AD_API ad_array *ad_tril(const ad_array *x, int64_t k);
+AD_API ad_array *ad_triu(const ad_array *x, int64_t k);
+
+AD_API ad_array *ad_eye(ad_client *client, ad_dtype dtype, int64_t rows, int64_t columns, int64_t k,
+                        ad_placement placement);
+AD_API ad_array *ad_linspace(ad_client *client, ad_dtype dtype, ad_scalar start, ad_scalar stop,
+                             int64_t count, bool endpoint, ad_placement placement);
+
+/* ---- Random numbers. Element i comes from Philox4x32-10 keyed by `seed`, at counter
+ * (position + i), so every back end draws the same bits. Each call advances `position`. -------- */
+
+typedef struct ad_random {
+    uint64_t seed, position;
+} ad_random;
+
+AD_API ad_array *ad_random_uniform(ad_client *client, ad_random *state, ad_dtype dtype,
+                                   ad_shape shape, ad_placement placement); /* in [0, 1) */
+AD_API ad_array *ad_random_normal(ad_client *client, ad_random *state, ad_dtype dtype,
+                                  ad_shape shape, ad_placement placement);
+AD_API ad_array *ad_random_integers(ad_client *client, ad_random *state, ad_dtype dtype,
+                                    ad_shape shape, ad_scalar low, ad_scalar high,
+                                    ad_placement placement); /* both included */
+
+/* ---- Vision, on (N, C, spatial...) with 1 to 3 spatial axes and PyTorch's values ------------ */
+
+/* Zeros select the defaults. */
+typedef struct ad_pool_options {
+    int64_t window[3];
+    int64_t stride[3];   /* default the window */
+    int64_t dilation[3]; /* default 1 */
+    int64_t pad_low[3], pad_high[3];
+    bool skip_padding; /* an average counts only elements of the input */
+} ad_pool_options;
+
+AD_API ad_array *ad_max_pool(const ad_array *x, const ad_pool_options *options);
+AD_API ad_array *ad_avg_pool(const ad_array *x, const ad_pool_options *options);
+
+typedef enum ad_resize_mode {
+    AD_RESIZE_NEAREST,
+    AD_RESIZE_LINEAR,        /* bilinear for two axes; pixels' centres are at half-integers */
+    AD_RESIZE_LINEAR_CORNERS /* the same, with the corner pixels' centres kept in place */
+} ad_resize_mode;
+
+/* `size` has one length for each spatial axis. */
+AD_API ad_array *ad_resize(const ad_array *x, ad_shape size, ad_resize_mode mode);
+
+/* The transpose of ad_conv(): input (N, C, spatial...) and weight (C, O / groups, kernel...) give
+ * (N, O, spatial...). Padding is cut from the result, and `extra`, which has one entry for each
+ * spatial axis or is NULL, lengthens its end. */
+AD_API ad_array *ad_conv_transpose(const ad_array *input, const ad_array *weight,
+                                   const ad_conv_options *options, const int64_t *extra);
 
 /* ---- Named arrays. A name is 1 to 255 bytes of printable UTF-8 with no colon. It belongs to the
  * Unix user who published it; ad_open() reaches another user's as "user:name". ---------------- */
@@ -485,6 +711,37 @@ typedef struct ad_token {
  * After that, each side calls ad_sync() before it tells the other to go on. */
 AD_API ad_status ad_share(const ad_array *x, ad_access access, int seconds, ad_token *token);
 AD_API ad_array *ad_attach(ad_client *client, const ad_token *token);
+
+/* ---- Graphs: a pure sequence of up to 4,096 ops on the device, checked once and replayed by one
+ * request. An op on a graph's placeholder, or on anything computed from one, is recorded instead of
+ * run. Other arrays in such an op are captured with the values that they have then. ------------ */
+
+typedef struct ad_graph ad_graph;
+
+AD_API ad_graph *ad_graph_new(ad_client *client);
+AD_API void ad_graph_free(ad_graph *graph); /* accepts NULL; ad_disconnect() frees graphs too */
+
+/* A read-only placeholder for the next input. Release placeholders as any other array. */
+AD_API ad_array *ad_graph_input(ad_graph *graph, ad_dtype dtype, ad_shape shape);
+
+/* A read-only placeholder for a captured array, so that ops on it alone are recorded too. */
+AD_API ad_array *ad_graph_capture(ad_graph *graph, const ad_array *x);
+
+/* Ends recording. A graph has at most 16 inputs, 16 outputs and 2,047 captured arrays. */
+AD_API ad_status ad_graph_finish(ad_graph *graph, int count, ad_array *const *outputs);
+
+AD_API int ad_graph_input_count(const ad_graph *graph);
+AD_API int ad_graph_output_count(const ad_graph *graph);
+
+/* Inputs are any views with the placeholders' dtypes and shapes. Outputs are new, row-major arrays;
+ * on failure every one is NULL. It is queued like an op. */
+AD_API ad_status ad_graph_replay(ad_graph *graph, int input_count, ad_array *const *inputs,
+                                 int output_count, ad_array **outputs);
+
+/* A graph is published as a group of its captured arrays and its ops, so workers that open it share
+ * one copy of the weights. An opened graph survives a restart of the daemon as an array does. */
+AD_API ad_status ad_graph_publish(const char *name, const ad_graph *graph, ad_lifetime lifetime);
+AD_API ad_graph *ad_graph_open(ad_client *client, const char *name);
 
 #ifdef __cplusplus
 }

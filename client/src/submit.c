@@ -29,11 +29,13 @@ static ad_status pack(const submission *s, size_t *bytes, ad_error *err) {
 /* For a node that has passed its check. */
 static bool must_wait(const submission *s) {
     const op_node *node = s->node;
+    const op_def *def = op_lookup(node->code);
+    if (def->depends_on_data || def->sized_by_data) return true;
     if (op_touches_host(node) || s->client->unavailable[node->code]) return true;
     if (s->client->link_handles + (uint64_t)s->output_count > MAX_HANDLES) return true;
     if (node->code == OP_ALLOC) return desc_bytes(&node->out[0]) >= LARGE_BYTES;
     /* The daemon drops the work of a process that has gone, and this one may exit at any moment. */
-    return op_lookup(node->code)->writes_first && s->inputs[0]->backing->shared;
+    return def->writes_first && s->inputs[0]->backing->shared;
 }
 
 static ad_status queue(const submission *s, size_t bytes, ad_error *err) {

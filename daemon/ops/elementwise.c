@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "common/map_plan.h"
-#include "ops/lower.h"
+#include "ops/fused.h"
 #include "store/tenant.h"
 
-static void set_operand(map_operand *operand, const tensor *t, const array_desc *shape) {
+void map_operand_set(map_operand *operand, const tensor *t, const array_desc *shape) {
     array_desc desc = t->desc;
     const int misfit = desc_broadcast(&desc, shape->rank, shape->dim);
     assert(misfit < 0);
@@ -19,14 +19,20 @@ static void set_operand(map_operand *operand, const tensor *t, const array_desc 
 ad_status lower_map(job *j, const expression *expr, const tensor *out, int input_count,
                     const tensor *in) {
     if (desc_size(&out->desc) == 0) return AD_OK;
-    map_plan plan; /* large, so only the parts in use are set */
-    plan.expr = expr;
+    if (out->fused) {
+        fused_define(out->fused, expr, input_count, in);
+        return AD_OK;
+    }
+    operands resolved; /* both are large, so only the parts in use are set */
+    map_plan plan;
+    operands_resolve(expr, input_count, in, &resolved);
+    plan.expr = &resolved.expr;
     plan.rank = out->desc.rank;
-    plan.input_count = input_count;
+    plan.input_count = resolved.count;
     memcpy(plan.dim, out->desc.dim, sizeof plan.dim);
-    set_operand(&plan.out, out, &out->desc);
-    for (int i = 0; i < input_count; i++)
-        set_operand(&plan.in[i], &in[i], &out->desc);
+    map_operand_set(&plan.out, out, &out->desc);
+    for (int i = 0; i < resolved.count; i++)
+        map_operand_set(&plan.in[i], &resolved.in[i], &out->desc);
     map_plan_simplify(&plan);
     return LAUNCH(j, map, &plan);
 }

@@ -39,3 +39,9 @@ int job_mark(const job *j) {
 void job_rewind(job *j, int mark) {
     lane_rewind(j->lane, mark);
 }
+
+ad_status job_download(job *j, const tensor *t, void *to) {
+    j->lane->busy = true;
+    return j->backend->ops->copy(j->stream, COPY_TO_HOST, to, tensor_data(t), desc_bytes(&t->desc),
+                                 false, j->err);
+}

@@ -5,11 +5,16 @@
 #include "backend.h"
 #include "rules/op.h"
 
-/* A description with an address. Its element 0 is at base + offset. With a NULL base it is a
- * counter, which only lower_map() takes: an int64 whose value is its own offset. */
+/* A description with an address. Its element 0 is at base + offset. Two kinds have a NULL base, and
+ * can only be inputs of an expression, through lower_map() or operands_resolve():
+ *   a counter     an int64 whose value is its own offset
+ *   a fused one   whose elements an elementwise chain computes on the spot. It may be broadcast, by
+ *                 those functions, but its description must not be changed. Only ops marked
+ *                 `takes_fused` in lowerings.c get one. */
 typedef struct tensor {
     array_desc desc;
     char *base;
+    struct fused *fused;
 } tensor;
 
 void *tensor_data(const tensor *t);
@@ -25,6 +30,7 @@ typedef struct job {
     ad_error *err;
     int64_t work; /* about how many elements each launch handles; see lane_pace() */
     int mark_before_launch;
+    struct run *run; /* for job_output() */
 } job;
 
 job job_begin(lane *l, int64_t work, ad_error *err);
@@ -39,6 +45,14 @@ ad_status job_after_launch(job *j, ad_status status);
 /* A dense, row-major temporary with any contents. */
 ad_status job_temporary(job *j, ad_dtype dtype, int rank, const int64_t *dim, tensor *out);
 
+/* For an op that is sized_by_data: allocates output `index`, dense and row-major, once its shape is
+ * known. Such an op's lowering must not use its `out` argument, and is called even on empty input.
+ */
+ad_status job_output(job *j, int index, int rank, const int64_t *dim, tensor *out);
+
+/* Waits for a small dense tensor's elements. Only ops that depend on data may do this. */
+ad_status job_download(job *j, const tensor *t, void *to);
+
 /* Frees, in stream order, the temporaries made since a mark was taken. */
 int job_mark(const job *j);
 void job_rewind(job *j, int mark);
@@ -47,6 +61,19 @@ void job_rewind(job *j, int mark);
  * overlaps `out` exactly or not at all. */
 ad_status lower_map(job *j, const expression *expr, const tensor *out, int input_count,
                     const tensor *in);
+
+/* An expression over tensors that are not fused. */
+typedef struct operands {
+    expression expr;
+    int count;
+    tensor in[EXPR_MAX_INPUTS];
+} operands;
+
+/* Splices the chains behind any fused inputs into a copy of `expr`, which has at most 16 inputs. */
+void operands_resolve(const expression *expr, int input_count, const tensor *in, operands *out);
+
+/* Describes a tensor that is not fused to a primitive, broadcast to `shape`. */
+void map_operand_set(map_operand *operand, const tensor *t, const array_desc *shape);
 
 /* target = value, broadcast and cast. The two must not overlap. */
 ad_status lower_copy(job *j, const tensor *target, const tensor *value);

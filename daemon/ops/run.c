@@ -1,36 +1,12 @@
 #include "ops/run.h"
 
+#include "ops/lowerings.h"
 #include "ops/transfer.h"
-
-static const struct {
-    lower_fn *lower; /* NULL for ops that are always views */
-
-    /* It counts its input in one pass and places it in the next, so input that changed in between
-     * could send it out of bounds. */
-    bool rereads;
-} lowerings[OP_END] = {
-    [OP_ALLOC] = {lower_alloc},
-    [OP_FULL] = {lower_constant},
-    [OP_ARANGE] = {lower_arange},
-    [OP_RESHAPE] = {lower_reshape},
-    [OP_CAST] = {lower_cast},
-    [OP_TO] = {lower_cast},
-    [OP_TRANSFER] = {lower_assign},
-    [OP_ASSIGN] = {lower_assign},
-    [OP_FILL] = {lower_constant},
-    [OP_MATMUL] = {lower_matmul},
-    [OP_CONV] = {lower_conv},
-    [OP_SORT] = {lower_sort, .rereads = true},
-    [OP_ARGSORT] = {lower_argsort, .rereads = true},
-    [OP_TOPK] = {lower_topk, .rereads = true},
-    [OP_MEDIAN] = {lower_quantile, .rereads = true},
-    [OP_QUANTILE] = {lower_quantile, .rereads = true},
-    [OP_SEARCHSORTED] = {lower_searchsorted},
-};
 
 /* A node on its way: its inputs, then its outputs. */
 typedef struct run {
-    const op_node *node;
+    op_node *node;
+    storage **out;
     lane *lane;
     int admitted;
     admission admissions[OP_MAX_INPUTS + OP_MAX_OUTPUTS];
@@ -48,6 +24,23 @@ static ad_status admit(run *r, storage *s, const array_desc *desc, bool writes, 
     return AD_OK;
 }
 
+static ad_status add_output(run *r, int index, ad_error *err) {
+    tenant *t = r->lane->tenant;
+    const array_desc *desc = &r->node->out[index];
+    TRY(storage_create(t, t->account, desc->placement, desc_bytes(desc), &r->out[index], err));
+    return admit(r, r->out[index], desc, true, err);
+}
+
+ad_status job_output(job *j, int index, int rank, const int64_t *dim, tensor *out) {
+    run *r = j->run;
+    array_desc *desc = &r->node->out[index];
+    TRY(shape_check(rank, dim, j->err));
+    desc_dense(desc, desc->dtype, desc->placement, rank, dim, AD_ROW_MAJOR);
+    TRY(add_output(r, index, j->err));
+    *out = r->tensors[r->admitted - 1];
+    return AD_OK;
+}
+
 /* The operand that a copy between placements reads, or -1 for any other node. */
 static int crossing_source(const op_node *node) {
     const int last = node->input_count - 1;
@@ -58,7 +51,10 @@ static ad_status lower(run *r, job *j) {
     const op_node *node = r->node;
     const int target = node->output_count > 0 ? node->input_count : 0,
               source = crossing_source(node);
-    if (desc_size(&r->tensors[target].desc) == 0) return AD_OK; /* then so is any other output */
+    const op_def *def = op_lookup(node->code);
+    /* If one output is empty, all are. Indices are checked even so. */
+    if (!def->sized_by_data && !def->depends_on_data && desc_size(&r->tensors[target].desc) == 0)
+        return AD_OK;
     if (source >= 0) {
         const admission *on_host = &r->admissions[node->placement == AD_HOST ? target : source];
         return lower_crossing(j, &r->tensors[target], &r->tensors[source], on_host->use.block);
@@ -70,23 +66,20 @@ static ad_status lower(run *r, job *j) {
     return lowerings[node->code].lower(j, node, r->tensors, &r->tensors[target]);
 }
 
-static ad_status admit_and_lower(run *r, storage *const *in, storage **out, ad_error *err) {
+static ad_status admit_and_lower(run *r, storage *const *in, ad_error *err) {
     const op_node *node = r->node;
     tenant *t = r->lane->tenant;
     for (int i = 0; i < node->input_count; i++)
         TRY(admit(r, in[i], node->in[i], i == 0 && op_lookup(node->code)->writes_first, err));
-    for (int i = 0; i < node->output_count; i++) {
-        TRY(storage_create(t, t->account, node->placement, desc_bytes(&node->out[i]), &out[i],
-                           err));
-        TRY(admit(r, out[i], &node->out[i], true, err));
-    }
+    for (int i = 0; i < node->output_count && !op_lookup(node->code)->sized_by_data; i++)
+        TRY(add_output(r, i, err));
     t->counters.scratch_bytes = 0;
     job j = job_begin(r->lane, op_work(node), err);
+    j.run = r;
     return lower(r, &j);
 }
 
-ad_status run_node(tenant *t, const op_node *node, storage *const *in, storage **out,
-                   ad_error *err) {
+ad_status run_node(tenant *t, op_node *node, storage *const *in, storage **out, ad_error *err) {
     if (node->is_view) {
         out[0] = storage_ref(in[0]);
         return AD_OK;
@@ -96,11 +89,12 @@ ad_status run_node(tenant *t, const op_node *node, storage *const *in, storage *
 
     run r; /* large, so only the parts in use are set */
     r.node = node;
+    r.out = out;
     r.lane = tenant_lane(t, crossing_source(node) >= 0 ? AD_DEVICE : node->placement);
     r.admitted = 0;
     for (int i = 0; i < node->output_count; i++)
         out[i] = NULL;
-    const ad_status status = admit_and_lower(&r, in, out, err);
+    const ad_status status = admit_and_lower(&r, in, err);
     lane_rewind(r.lane, 0);
     storage_leave(r.lane, r.admissions, r.admitted);
     for (int i = 0; status != AD_OK && i < node->output_count; i++)

@@ -9,8 +9,7 @@ const ad_error *op_unavailable(const store *st, op_code code, ad_placement place
 
 /* `in` holds the inputs' storages. On success the caller owns a storage for each output. On failure
  * nothing stays allocated, but in[0] may be partly written. */
-ad_status run_node(tenant *t, const op_node *node, storage *const *in, storage **out,
-                   ad_error *err);
+ad_status run_node(tenant *t, op_node *node, storage *const *in, storage **out, ad_error *err);
 
 /* A frozen, row-major storage with the values that an array has now, and nothing else. */
 ad_status freeze_array(tenant *t, const handle *h, storage **out, ad_error *err);

@@ -69,9 +69,11 @@ ad_status serve_op(connection *c, exchange *x, ad_error *err) {
         poison_unref(t->stranded);
         t->stranded = poison_ref(tenant_poison(t, err));
     }
-    /* A call that wrote nothing leaves its target as it was, and its caller knows that. */
-    if (r.def && r.def->writes_first && r.op->n_inputs > 0 &&
-        (x->queued || t->counters.launches > launches))
+    /* A call that wrote nothing leaves its target as it was, and its caller knows that. Indices are
+     * checked by launches of their own, before any write. */
+    const bool wrote = t->counters.launches > launches && status != AD_INDEX_OUT_OF_RANGE &&
+                       status != AD_SHAPE_MISMATCH;
+    if (r.def && r.def->writes_first && r.op->n_inputs > 0 && (x->queued || wrote))
         handle_spoil(t, r.op->inputs[0], err);
     return status;
 }

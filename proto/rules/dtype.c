@@ -103,7 +103,7 @@ ad_status dtype_check_cast(ad_dtype from, ad_dtype to, ad_error *err) {
 }
 
 double literal_real(const ad_scalar *literal) {
-    if (literal->dtype == AD_INT64) return (double)literal->as.i;
+    if (literal->dtype == AD_INT64 || literal->dtype == AD_BOOL) return (double)literal->as.i;
     return literal->dtype == AD_UINT64 ? (double)literal->as.u : literal->as.f[0];
 }
 
@@ -121,9 +121,10 @@ static bool integer_holds(ad_dtype dtype, const ad_scalar *literal) {
 
 ad_status literal_check(const ad_scalar *literal, ad_dtype dtype, ad_error *err) {
     const ad_dtype own = literal->dtype;
-    if (own != AD_INT64 && own != AD_UINT64 && own != AD_FLOAT64 && own != AD_COMPLEX128)
+    if (own != AD_BOOL && own != AD_INT64 && own != AD_UINT64 && own != AD_FLOAT64 &&
+        own != AD_COMPLEX128)
         return fail(err, AD_INVALID_ARGUMENT,
-                    "a number is missing, or is not an int, uint, float or complex.");
+                    "a number is missing, or is not a bool, int, uint, float or complex.");
     TRY(dtype_check_cast(own, dtype, err));
     if (!dtype_is_integer(dtype) || integer_holds(dtype, literal)) return AD_OK;
 
@@ -135,6 +136,10 @@ ad_status literal_check(const ad_scalar *literal, ad_dtype dtype, ad_error *err)
         return fail(err, AD_INVALID_ARGUMENT, "%" PRIu64 " does not fit in %s.", literal->as.u,
                     name);
     return fail(err, AD_INVALID_ARGUMENT, "%g does not fit in %s.", literal->as.f[0], name);
+}
+
+ad_scalar ad_bool(bool value) {
+    return (ad_scalar){.dtype = AD_BOOL, .as.i = value};
 }
 
 ad_scalar ad_int(int64_t value) {

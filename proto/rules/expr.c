@@ -140,6 +140,31 @@ int expr_binary(expression *e, ad_function function, int a, int b) {
     return call(e, function, promoted, (int[3]){a, b});
 }
 
+int expr_splice(expression *e, const expression *part, const int *inputs) {
+    uint16_t moved_to[EXPR_MAX_INSTRUCTIONS];
+    int value = 0;
+    for (int i = 0; i < part->count; i++) {
+        instruction in = part->code[i];
+        for (int a = 0; a < instruction_arity(&in); a++)
+            in.arg[a] = moved_to[in.arg[a]];
+        value = in.kind == INSTRUCTION_INPUT ? inputs[in.arg[0]]
+                : in.kind == INSTRUCTION_CONSTANT
+                    ? expr_constant(e, part->constants[in.arg[0]], (ad_dtype)in.dtype)
+                    : emit(e, in);
+        moved_to[i] = (uint16_t)value;
+    }
+    return value;
+}
+
+void expr_copy(expression *to, const expression *from) {
+    to->count = from->count;
+    to->constant_count = from->constant_count;
+    to->overflowed = from->overflowed;
+    memcpy(to->code, from->code, (size_t)from->count * sizeof from->code[0]);
+    memcpy(to->constants, from->constants,
+           (size_t)from->constant_count * sizeof from->constants[0]);
+}
+
 void expr_finish(expression *e, int value) {
     enum { UNUSED = -1, NEEDED = 0 };
     int16_t moved_to[EXPR_MAX_INSTRUCTIONS];

@@ -46,6 +46,11 @@ int expr_unary(expression *e, ad_function function, int a);
 int expr_binary(expression *e, ad_function function, int a, int b);
 int expr_where(expression *e, int condition, int a, int b);
 
+/* Adds a finished expression, with instruction inputs[i] in place of its input i. */
+int expr_splice(expression *e, const expression *part, const int *inputs);
+
+void expr_copy(expression *to, const expression *from); /* only the parts in use */
+
 /* Makes `value` the expression's value, and drops the instructions that it does not need. */
 void expr_finish(expression *e, int value);
 

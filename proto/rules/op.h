@@ -112,9 +112,15 @@ typedef struct op_def {
     op_family family;
     int min_inputs, max_inputs;
     const char *input_names[3];
-    bool writes_first; /* it changes in[0] and has no output */
-    bool crosses;      /* its operands may differ in placement */
-    bool elementwise;  /* the client never sends its queue because of this op's size */
+    bool writes_first;    /* it changes in[0] and has no output */
+    bool crosses;         /* its operands may differ in placement */
+    bool depends_on_data; /* its verdict does, so a client waits for it */
+
+    /* So do its outputs' shapes. The check gives their dtypes and ranks, with 0 for unknown
+     * lengths, and lowering makes each with job_output(). It cannot be in a graph. */
+    bool sized_by_data;
+
+    bool elementwise; /* the client never sends its queue because of this op's size */
 } op_def;
 
 const op_def *op_lookup(op_code code); /* NULL if there is no such op */

@@ -3,6 +3,7 @@
 static ad_scalar scalar_decode(const Arrayd__Scalar *scalar) {
     switch (scalar ? scalar->value_case : ARRAYD__SCALAR__VALUE__NOT_SET) {
     case ARRAYD__SCALAR__VALUE_INTEGER: return ad_int(scalar->integer);
+    case ARRAYD__SCALAR__VALUE_TRUTH: return ad_bool(scalar->truth);
     case ARRAYD__SCALAR__VALUE_NATURAL: return ad_uint(scalar->natural);
     case ARRAYD__SCALAR__VALUE_REAL: return ad_float(scalar->real);
     case ARRAYD__SCALAR__VALUE_PAIR: return ad_complex(scalar->pair->real, scalar->pair->imag);

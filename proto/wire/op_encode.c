@@ -4,6 +4,10 @@ static Arrayd__Scalar *scalar_encode(const ad_scalar *value, wire_scalar *out) {
     Arrayd__Scalar *scalar = &out->scalar;
     *scalar = (Arrayd__Scalar)ARRAYD__SCALAR__INIT;
     switch (value->dtype) {
+    case AD_BOOL:
+        scalar->value_case = ARRAYD__SCALAR__VALUE_TRUTH;
+        scalar->truth = value->as.i != 0;
+        return scalar;
     case AD_INT64:
         scalar->value_case = ARRAYD__SCALAR__VALUE_INTEGER;
         scalar->integer = value->as.i;
