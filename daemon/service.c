@@ -32,7 +32,8 @@ static uint64_t raise_descriptor_limit(void) {
 
 static void set_limits(store *st, const amounts *quota) {
     ledger *book = &st->ledger;
-    uint64_t *capacity = book->capacity.of;
+    policy rules = {.quota = *quota};
+    uint64_t *capacity = rules.capacity.of;
     for (resource what = 0; what < RESOURCE_END; what++)
         capacity[what] = UNLIMITED;
     capacity[RESOURCE_DEVICE_BYTES] = st->device->capacity;
@@ -43,8 +44,8 @@ static void set_limits(store *st, const amounts *quota) {
     const uint64_t descriptors = raise_descriptor_limit();
     capacity[RESOURCE_CONNECTIONS] = smaller(MAX_CONNECTIONS, descriptors / 4);
     capacity[RESOURCE_HOST_ARRAYS] = smaller(MAX_HOST_ARRAYS, descriptors / 4);
-    book->quota = *quota;
-    book->quota.of[RESOURCE_HOST_ARRAYS] = capacity[RESOURCE_HOST_ARRAYS] / 2;
+    rules.quota.of[RESOURCE_HOST_ARRAYS] = capacity[RESOURCE_HOST_ARRAYS] / 2;
+    ledger_set_policy(book, rules);
 }
 
 static ad_status open_backends(service *s, const options *chosen, ad_error *err) {

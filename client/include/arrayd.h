@@ -178,6 +178,13 @@ AD_API ad_status ad_flush(ad_client *client);
 /* Waits for every call so far, and reports the first failure that nothing has reported yet. */
 AD_API ad_status ad_sync(ad_client *client);
 
+/* Bounds on what may be held. 0 means no bound. */
+typedef struct ad_amounts {
+    uint64_t device_bytes, host_bytes, disk_bytes;
+    uint64_t handles; /* tokens count too */
+    uint64_t connections, host_arrays, named_arrays;
+} ad_amounts;
+
 typedef struct ad_info {
     char version[32];    /* of the daemon */
     char backend[16];    /* what serves AD_DEVICE: "cuda" or "cpu" */
@@ -194,6 +201,14 @@ typedef struct ad_info {
     uint64_t scratch_bytes; /* the most temporary memory that the latest computing op held */
                             /* What this user holds, over all its connections, names and tokens: */
     uint64_t user_device_bytes, user_host_bytes, user_disk_bytes, user_handles;
+
+    ad_amounts limits;          /* on all users together */
+    ad_amounts quotas;          /* on this user */
+    uint64_t max_frame_bytes;   /* of one message */
+    uint64_t max_rank;          /* of one array */
+    uint64_t max_handles;       /* of one connection */
+    uint64_t max_elements;      /* of one op */
+    uint64_t max_multiply_adds; /* likewise */
 } ad_info;
 
 AD_API ad_status ad_get_info(ad_client *client, ad_info *info);
@@ -693,6 +708,9 @@ typedef struct ad_entry {
     bool loaded;      /* in memory now */
     bool damaged;     /* its file failed a check; if its header did, `name` is the file's name */
     ad_traits traits; /* unset if the header is damaged */
+    /* Handles and tokens, of all clients, on this version; a view is a handle too. For a group, the
+     * count of its most held member. */
+    uint64_t holders;
 } ad_entry;
 
 /* Every array that this user may open, ordered by owner, name and member. free() *entries. */

@@ -77,6 +77,26 @@ ad_status ad_sync(ad_client *client) {
                   : report_null("sync");
 }
 
+static ad_amounts amounts_decode(const Arrayd__Amounts *from) {
+    if (!from) return (ad_amounts){0};
+    return (ad_amounts){from->device_bytes, from->host_bytes,  from->disk_bytes,  from->handles,
+                        from->connections,  from->host_arrays, from->named_arrays};
+}
+
+static ad_status add_fixed_limits(ad_client *client, ad_info *info) {
+    reply r;
+    TRY(client_call(client, "info", EMPTY_REQUEST(HELLO, hello), &r));
+    const Arrayd__Hello *from =
+        r.message->hello ? r.message->hello : &(Arrayd__Hello)ARRAYD__HELLO__INIT;
+    info->max_frame_bytes = from->max_frame_bytes;
+    info->max_rank = from->max_rank;
+    info->max_handles = from->max_handles;
+    info->max_elements = from->max_elements;
+    info->max_multiply_adds = from->max_multiply_adds;
+    reply_free(&r);
+    return AD_OK;
+}
+
 ad_status ad_get_info(ad_client *client, ad_info *info) {
     if (!client || !info) return report_null("info");
     reply r;
@@ -97,11 +117,13 @@ ad_status ad_get_info(ad_client *client, ad_info *info) {
         .user_host_bytes = from->user_host_bytes,
         .user_disk_bytes = from->user_disk_bytes,
         .user_handles = from->user_handles,
+        .limits = amounts_decode(from->limits),
+        .quotas = amounts_decode(from->quotas),
     };
     snprintf(info->version, sizeof info->version, "%s", from->version);
     snprintf(info->backend, sizeof info->backend, "%s", from->backend);
     snprintf(info->device, sizeof info->device, "%s", from->device);
     snprintf(info->libraries, sizeof info->libraries, "%s", from->libraries);
     reply_free(&r);
-    return AD_OK;
+    return add_fixed_limits(client, info);
 }

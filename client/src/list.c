@@ -28,6 +28,7 @@ static ad_status append(entry_list *list, const Arrayd__Entry *from, const Array
                         .lifetime = from->transient ? AD_TRANSIENT : AD_DURABLE,
                         .loaded = from->loaded,
                         .damaged = from->damaged,
+                        .holders = from->holders,
                         .traits.shape.rank = -1};
     snprintf(entry->name, sizeof entry->name, "%s", from->name);
     if (!member || !member->view) return AD_OK;

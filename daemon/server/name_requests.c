@@ -138,6 +138,7 @@ static ad_status encode_listing(const listing *item, arena *memory, Arrayd__Entr
     entry->transient = e->disk_bytes == 0;
     entry->loaded = item->loaded;
     entry->damaged = item->damaged;
+    entry->holders = (uint64_t)item->holders;
     entry->audience = (Arrayd__Audience)item->access.audience;
     entry->group = item->access.group;
     return AD_OK;

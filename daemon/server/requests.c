@@ -44,13 +44,27 @@ static ad_status serve_hello(connection *c, exchange *x, ad_error *err) {
     return AD_OK;
 }
 
+static Arrayd__Amounts *bounds_encode(amounts bounds, Arrayd__Amounts *out) {
+    for (resource what = 0; what < RESOURCE_END; what++)
+        if (bounds.of[what] == UNLIMITED) bounds.of[what] = 0;
+    arrayd__amounts__init(out);
+    out->device_bytes = bounds.of[RESOURCE_DEVICE_BYTES];
+    out->host_bytes = bounds.of[RESOURCE_HOST_BYTES];
+    out->disk_bytes = bounds.of[RESOURCE_DISK_BYTES];
+    out->handles = bounds.of[RESOURCE_HANDLES];
+    out->connections = bounds.of[RESOURCE_CONNECTIONS];
+    out->host_arrays = bounds.of[RESOURCE_HOST_ARRAYS];
+    out->named_arrays = bounds.of[RESOURCE_NAMED_ARRAYS];
+    return out;
+}
+
 static ad_status serve_info(connection *c, exchange *x, ad_error *err) {
     Arrayd__Info *info = x->reply.info = arena_alloc(&x->memory, sizeof *info);
-    if (!info) return fail_memory(err);
+    Arrayd__Amounts *bounds = arena_alloc(&x->memory, 2 * sizeof *bounds);
+    if (!info || !bounds) return fail_memory(err);
     const tenant *t = &c->tenant;
     backend *device = t->store->device;
     const amounts all = ledger_usage(&t->store->ledger), own = account_usage(t->account);
-    const uint64_t quota = t->store->ledger.quota.of[RESOURCE_DEVICE_BYTES];
     arrayd__info__init(info);
     info->version = ARRAYD_VERSION;
     info->backend = (char *)device->name;
@@ -59,7 +73,9 @@ static ad_status serve_info(connection *c, exchange *x, ad_error *err) {
     info->device_bytes_total = device->capacity;
     info->device_bytes_used = all.of[RESOURCE_DEVICE_BYTES];
     info->host_bytes_used = all.of[RESOURCE_HOST_BYTES];
-    info->user_quota = quota == UNLIMITED ? 0 : quota;
+    info->limits = bounds_encode(ledger_capacity(&t->store->ledger), &bounds[0]);
+    info->quotas = bounds_encode(account_quota(t->account), &bounds[1]);
+    info->user_quota = info->quotas->device_bytes;
     info->connections = all.of[RESOURCE_CONNECTIONS];
     info->handles = handles_count(t);
     info->launches = t->counters.launches;

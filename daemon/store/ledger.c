@@ -25,6 +25,32 @@ void ledger_free(ledger *book) {
         next = first->hh.next;
         free(first);
     }
+    free(book->policy.users);
+}
+
+static amounts quota_for(const policy *rules, uid_t user) {
+    for (size_t i = 0; i < rules->user_count; i++)
+        if (rules->users[i].user == user) return rules->users[i].quota;
+    return rules->quota;
+}
+
+void ledger_set_policy(ledger *book, policy next) {
+    pthread_mutex_lock(&book->lock);
+    free(book->policy.users);
+    book->policy = next;
+    for (account *each = book->accounts; each; each = each->hh.next)
+        each->quota = quota_for(&next, each->user);
+    pthread_mutex_unlock(&book->lock);
+}
+
+account *ledger_statement(ledger *book, size_t *count) {
+    pthread_mutex_lock(&book->lock);
+    account *copies = calloc(HASH_COUNT(book->accounts) + 1, sizeof *copies);
+    *count = 0;
+    for (const account *each = book->accounts; copies && each; each = each->hh.next)
+        copies[(*count)++] = *each;
+    pthread_mutex_unlock(&book->lock);
+    return copies;
 }
 
 ad_status ledger_account(ledger *book, uid_t user, account **out, ad_error *err) {
@@ -32,7 +58,7 @@ ad_status ledger_account(ledger *book, uid_t user, account **out, ad_error *err)
     pthread_mutex_lock(&book->lock);
     HASH_FIND(hh, book->accounts, &user, sizeof user, found);
     if (!found && (found = malloc(sizeof *found))) {
-        *found = (account){.ledger = book, .user = user};
+        *found = (account){.ledger = book, .user = user, .quota = quota_for(&book->policy, user)};
         HASH_ADD(hh, book->accounts, user, sizeof user, found);
         if (!hash_added(found)) {
             free(found);
@@ -53,6 +79,14 @@ static amounts read_locked(ledger *book, const amounts *counts) {
 
 amounts ledger_usage(ledger *book) {
     return read_locked(book, &book->used);
+}
+
+amounts ledger_capacity(ledger *book) {
+    return read_locked(book, &book->policy.capacity);
+}
+
+amounts account_quota(const account *payer) {
+    return read_locked(payer->ledger, &payer->quota);
 }
 
 amounts account_usage(account *payer) {
@@ -80,8 +114,8 @@ static void add(account *payer, resource what, uint64_t amount) {
 
 ad_status account_charge(account *payer, resource what, uint64_t amount, ad_error *err) {
     ledger *book = payer->ledger;
-    const uint64_t quota = book->quota.of[what], capacity = book->capacity.of[what];
     pthread_mutex_lock(&book->lock);
+    const uint64_t quota = payer->quota.of[what], capacity = book->policy.capacity.of[what];
     const uint64_t own = payer->used.of[what], all = used_by_all(book, what);
     const bool over_quota = own + amount > quota, over_capacity = all + amount > capacity;
     if (!over_quota && !over_capacity) add(payer, what, amount);
@@ -115,5 +149,6 @@ void account_credit(account *payer, resource what, uint64_t amount) {
 }
 
 bool account_could_afford(const account *payer, resource what, uint64_t amount) {
-    return amount <= payer->ledger->quota.of[what] && amount <= payer->ledger->capacity.of[what];
+    return amount <= account_quota(payer).of[what] &&
+           amount <= ledger_capacity(payer->ledger).of[what];
 }

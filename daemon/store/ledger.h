@@ -25,19 +25,32 @@ typedef struct amounts {
     uint64_t of[RESOURCE_END];
 } amounts;
 
+typedef struct user_quota {
+    uid_t user;
+    amounts quota;
+} user_quota;
+
+typedef struct policy {
+    amounts capacity;
+    amounts quota;     /* for users who are not listed */
+    user_quota *users; /* from malloc() */
+    size_t user_count;
+} policy;
+
 typedef struct ledger ledger;
 
 /* Lives as long as the ledger. */
 typedef struct account {
     ledger *ledger;
     uid_t user;
-    amounts used;
+    amounts quota, used;
     UT_hash_handle hh;
 } account;
 
 struct ledger {
-    pthread_mutex_t lock; /* guards `used` here and in every account */
-    amounts quota, capacity, used;
+    pthread_mutex_t lock; /* guards the policy, and all amounts here and in every account */
+    policy policy;
+    amounts used;
     bool one_memory; /* device and host bytes come out of one capacity */
     account *accounts;
 };
@@ -45,10 +58,18 @@ struct ledger {
 void ledger_free(ledger *book);
 ad_status ledger_account(ledger *book, uid_t user, account **out, ad_error *err);
 amounts ledger_usage(ledger *book);
+amounts ledger_capacity(ledger *book);
+
+/* Takes over next.users. Nothing is taken from a user who is now past a bound. */
+void ledger_set_policy(ledger *book, policy next);
+
+/* Copies every account, for the caller to free(). Gives NULL if memory runs out. */
+account *ledger_statement(ledger *book, size_t *count);
 
 ad_status account_charge(account *payer, resource what, uint64_t amount, ad_error *err);
 void account_credit(account *payer, resource what, uint64_t amount);
 amounts account_usage(account *payer);
+amounts account_quota(const account *payer);
 
 /* For what exists already, such as stored files at start-up: a lowered quota must lose nothing. */
 void account_charge_regardless(account *payer, resource what, uint64_t amount);

@@ -295,6 +295,16 @@ ad_status names_remove(tenant *t, ProtobufCBinaryData name, ad_error *err) {
     return explain(status, "removed", name, err);
 }
 
+/* Needs the table's lock. The edition's own reference is not counted. */
+static int holders_of(const edition *e) {
+    int most = 0;
+    for (int i = 0; e->storages && i < e->member_count; i++) {
+        const int holders = atomic_load(&e->storages[i]->refs) - 1;
+        if (holders > most) most = holders;
+    }
+    return most;
+}
+
 int names_list(tenant *t, const credentials *who, uint64_t *cursor, listing *out, int capacity) {
     names *all = t->store->names;
     int count = 0, members = 0;
@@ -304,19 +314,26 @@ int names_list(tenant *t, const credentials *who, uint64_t *cursor, listing *out
         if (s->serial < *cursor || !may_open(s, who)) continue;
         edition *e = s->current;
         if (count == capacity || (members += e->member_count) > MAX_MEMBERS) break;
-        out[count++] = (listing){edition_ref(e), s->access, e->storages != NULL, e->damaged};
+        out[count++] =
+            (listing){edition_ref(e), s->access, e->storages != NULL, e->damaged, holders_of(e)};
     }
     *cursor = s ? s->serial : 0;
     pthread_mutex_unlock(&all->lock);
     return count;
 }
 
+bool names_any_transient(names *all) {
+    pthread_mutex_lock(&all->lock);
+    const slot *s = all->table;
+    while (s && (!s->current || is_durable(s->current)))
+        s = s->hh.next;
+    pthread_mutex_unlock(&all->lock);
+    return s != NULL;
+}
+
 /* Under the table's lock no one can gain a reference to an edition that has only the table's. */
 static bool is_idle(const edition *e) {
-    if (!is_durable(e) || !e->storages || atomic_load(&e->refs) > 1) return false;
-    for (int i = 0; i < e->member_count; i++)
-        if (atomic_load(&e->storages[i]->refs) > 1) return false;
-    return true;
+    return is_durable(e) && e->storages && atomic_load(&e->refs) == 1 && holders_of(e) == 0;
 }
 
 bool names_unload_one(tenant *t, const account *owner) {

@@ -36,11 +36,14 @@ typedef struct listing {
     edition *edition; /* a reference */
     grant access;
     bool loaded, damaged;
+    int holders; /* handles and tokens on its most held member */
 } listing;
 
 /* Lists at most `capacity` names that `who` may open, with at most MAX_MEMBERS members in all,
  * starting at *cursor (0 at first). Returns how many, and sets *cursor to 0 after the last. */
 int names_list(tenant *t, const credentials *who, uint64_t *cursor, listing *out, int capacity);
+
+bool names_any_transient(names *all);
 
 /* Unloads one durable edition that no one holds, of `owner`'s unless that is NULL. Returns whether
  * there was one. */
