@@ -23,9 +23,9 @@ ad_status lower_map(job *j, const expression *expr, const tensor *out, int input
         fused_define(out->fused, expr, input_count, in);
         return AD_OK;
     }
-    operands resolved; /* both are large, so only the parts in use are set */
+    computation resolved; /* both are large, so only the parts in use are set */
     map_plan plan;
-    operands_resolve(expr, input_count, in, &resolved);
+    computation_resolve(expr, input_count, in, &resolved);
     plan.expr = &resolved.expr;
     plan.rank = out->desc.rank;
     plan.input_count = resolved.count;

@@ -11,7 +11,7 @@ static bool same_tensor(const tensor *a, const tensor *b) {
 }
 
 /* An array that a chain uses twice is read once. */
-static int value_of(operands *to, const tensor *t) {
+static int value_of(computation *to, const tensor *t) {
     if (t->fused) return t->fused->value;
     int leaf = 0;
     while (leaf < to->count && !same_tensor(&to->in[leaf], t))
@@ -21,7 +21,7 @@ static int value_of(operands *to, const tensor *t) {
     return expr_input(&to->expr, leaf, t->desc.dtype);
 }
 
-static int splice(operands *to, const expression *expr, int input_count, const tensor *in) {
+static int splice(computation *to, const expression *expr, int input_count, const tensor *in) {
     int inputs[EXPR_MAX_INPUTS] = {0};
     for (int i = 0; i < input_count; i++)
         inputs[i] = value_of(to, &in[i]);
@@ -35,7 +35,7 @@ void fused_define(fused *out, const expression *expr, int input_count, const ten
 }
 
 /* Leaves that only other parts of the chain read need not even broadcast to this op's shape. */
-static void drop_unread(operands *o) {
+static void drop_unread(computation *o) {
     int moved_to[EXPR_MAX_INPUTS] = {0}, kept = 0;
     bool read[EXPR_MAX_INPUTS] = {false};
     for (const instruction *in = o->expr.code; in < o->expr.code + o->expr.count; in++)
@@ -47,8 +47,9 @@ static void drop_unread(operands *o) {
     o->count = kept;
 }
 
-void operands_resolve(const expression *expr, int input_count, const tensor *in, operands *out) {
-    const operands *chain = NULL;
+void computation_resolve(const expression *expr, int input_count, const tensor *in,
+                         computation *out) {
+    const computation *chain = NULL;
     for (int i = 0; i < input_count; i++)
         if (in[i].fused) chain = in[i].fused->chain;
     out->count = chain ? chain->count : input_count;

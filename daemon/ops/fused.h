@@ -9,8 +9,8 @@
 #define CHAIN_MAX_TERMS (MAX_TERMS / 2)
 
 typedef struct fused {
-    operands *chain; /* its expression is unfinished, and holds the value of every op so far */
-    int value;       /* the instruction that gives this tensor's elements */
+    computation *chain; /* its expression is unfinished, and holds the value of every op so far */
+    int value;          /* the instruction that gives this tensor's elements */
 } fused;
 
 void fused_define(fused *out, const expression *expr, int input_count, const tensor *in);

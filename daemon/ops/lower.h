@@ -6,7 +6,7 @@
 #include "rules/op.h"
 
 /* A description with an address. Its element 0 is at base + offset. Two kinds have a NULL base, and
- * can only be inputs of an expression, through lower_map() or operands_resolve():
+ * can only be inputs of an expression, through lower_map() or computation_resolve():
  *   a counter     an int64 whose value is its own offset
  *   a fused one   whose elements an elementwise chain computes on the spot. It may be broadcast, by
  *                 those functions, but its description must not be changed. Only ops marked
@@ -63,14 +63,15 @@ ad_status lower_map(job *j, const expression *expr, const tensor *out, int input
                     const tensor *in);
 
 /* An expression over tensors that are not fused. */
-typedef struct operands {
+typedef struct computation {
     expression expr;
     int count;
     tensor in[EXPR_MAX_INPUTS];
-} operands;
+} computation;
 
 /* Splices the chains behind any fused inputs into a copy of `expr`, which has at most 16 inputs. */
-void operands_resolve(const expression *expr, int input_count, const tensor *in, operands *out);
+void computation_resolve(const expression *expr, int input_count, const tensor *in,
+                         computation *out);
 
 /* Describes a tensor that is not fused to a primitive, broadcast to `shape`. */
 void map_operand_set(map_operand *operand, const tensor *t, const array_desc *shape);
