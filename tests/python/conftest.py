@@ -24,14 +24,20 @@ folder = pytest.fixture(short_folder, name="folder")
 session_folder = pytest.fixture(short_folder, name="session_folder", scope="session")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _skip_cuda_without_a_gpu(session_folder):
+    """`auto` tells a missing GPU, which skips, from one that does not start, which fails."""
+    if BACKEND == "cuda":
+        with Daemon(session_folder, device="auto") as probe:
+            found = probe.info()["backend"]
+        if found != "cuda":
+            pytest.skip("there is no GPU")
+
+
 @pytest.fixture(scope="session")
 def daemon(session_folder):
-    # `auto` tells a missing GPU, which skips, from one that does not start, which fails.
-    with Daemon(session_folder, device="auto" if BACKEND == "cuda" else BACKEND) as running:
-        if running.info()["backend"] == BACKEND:
-            yield running
-            return
-    pytest.skip("there is no GPU")
+    with Daemon(session_folder) as running:
+        yield running
 
 
 @pytest.fixture
