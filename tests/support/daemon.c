@@ -55,7 +55,7 @@ static void become_daemon(const test_daemon *d) {
         putenv((char *)d->environment[i]);
     dup2(open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644), STDERR_FILENO);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    execv(build_path("bin/arrayd"), (char *const *)arguments);
+    execv(build_path(d->program ? d->program : "bin/arrayd"), (char *const *)arguments);
     _exit(EXIT_FAILURE);
 }
 
@@ -68,22 +68,29 @@ static void show_log(const test_daemon *d) {
     if (log) fclose(log);
 }
 
-/* These two also run outside any test, where Check's assertions cannot. */
-static bool try_start(test_daemon *d) {
+int daemon_try_start(test_daemon *d) {
     if (!d->dir[0]) {
         snprintf(d->dir, sizeof d->dir, "/tmp/arrayd-test-XXXXXX");
-        if (!mkdtemp(d->dir) || chmod(d->dir, 0755) != 0) return false; /* other users connect too */
+        if (!mkdtemp(d->dir) || chmod(d->dir, 0755) != 0) return -1; /* other users connect too */
         snprintf(d->socket, sizeof d->socket, "%s/socket", d->dir);
     }
     d->pid = fork();
- if (d->pid == 0) become_daemon(d);
-    for (int polls = 0; d->pid > 0 && polls < MAX_POLLS && waitpid(d->pid, NULL, WNOHANG) == 0; polls++) {
+    if (d->pid == 0) become_daemon(d);
+    int status = 0;
+    for (int polls = 0; d->pid > 0 && polls < MAX_POLLS && waitpid(d->pid, &status, WNOHANG) == 0;
+         polls++) {
         ad_client *probe = ad_connect(d->socket);
-        if (probe) return ad_disconnect(probe) == AD_OK;
+        if (probe) return ad_disconnect(probe) == AD_OK ? 0 : -1;
         usleep(POLL_MICROSECONDS);
     }
-    show_log(d);
-    return false;
+    return status ? status : -1;
+}
+
+/* These two also run outside any test, where Check's assertions cannot. */
+static bool try_start(test_daemon *d) {
+    const bool started = daemon_try_start(d) == 0;
+    if (!started) show_log(d);
+    return started;
 }
 
 static bool try_stop(test_daemon *d) {

@@ -19,14 +19,16 @@ typedef struct test_daemon {
     char socket[96];
     const char *const *flags;       /* extra arguments, ending in NULL; or NULL */
     const char *const *environment; /* extra NAME=VALUE settings, likewise */
+    const char *program;            /* within the build; or NULL for bin/arrayd */
 } test_daemon;
 
 /* For a test that needs a daemon of its own. Set `flags` and `environment`, and zero the rest. */
 void daemon_start(test_daemon *d); /* again after a kill or a stop, it keeps the directory */
 void daemon_stop(test_daemon *d);  /* by SIGTERM; asserts that it exits with 0 */
 void daemon_kill(test_daemon *d);
-int daemon_wait(test_daemon *d);    /* for it to exit by itself; gives waitpid()'s status */
-void daemon_remove(test_daemon *d); /* stops it if it is running, and deletes the directory */
+int daemon_wait(test_daemon *d);      /* for it to exit by itself; gives waitpid()'s status */
+void daemon_remove(test_daemon *d);   /* stops it if it is running, and deletes the directory */
+int daemon_try_start(test_daemon *d); /* 0 once it answers; else waitpid()'s status, or -1 */
 ad_client *daemon_connect(const test_daemon *d);
 
 bool backend_is(const char *name);
