@@ -49,8 +49,10 @@ target_include_directories(cuda_objects SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS
                                                       ${CUDNN_INCLUDE_DIR})
 target_link_libraries(cuda_objects PUBLIC kernels_common PkgConfig::XXHASH ${CMAKE_DL_LIBS})
 
+# CUDA::nvrtc would bring in the driver's library, and the module must load without one.
+get_target_property(nvrtc_library CUDA::nvrtc IMPORTED_LOCATION)
 add_library(nvidia_libraries INTERFACE)
-target_link_libraries(nvidia_libraries INTERFACE CUDA::cudart CUDA::cublasLt CUDA::nvrtc)
+target_link_libraries(nvidia_libraries INTERFACE CUDA::cudart CUDA::cublasLt ${nvrtc_library})
 
 # Only CUB is compiled ahead of time. The driver compiles the PTX for other GPUs on first use.
 file(GLOB cub_sources CONFIGURE_DEPENDS *.cu)
@@ -70,5 +72,6 @@ endif()
 
 add_library(arrayd-cuda MODULE)
 target_link_libraries(arrayd-cuda PRIVATE cuda_objects nvidia_libraries)
-set_target_properties(arrayd-cuda PROPERTIES LINKER_LANGUAGE C INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(arrayd-cuda PROPERTIES LINKER_LANGUAGE C INSTALL_RPATH_USE_LINK_PATH ON
+                                             BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS arrayd-cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -9,6 +9,12 @@
 static uint64_t compiled[1024];
 static int compiled_count;
 
+/* With no driver cublasLtCreate() leaks as it fails, and cuDNN calls it too. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return "leak:cublasLtCreate";
+}
+
 static ad_status scratch(void *context, size_t bytes, void **out, ad_error *err) {
     (void)context, (void)bytes, (void)err;
     *out = DRY_RUN_MEMORY;

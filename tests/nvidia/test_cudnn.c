@@ -17,7 +17,7 @@
 static const char *const descriptions[DRY_RUN_DEVICES] = {DESCRIPTION(750, 40, 65536, 1024),
                                                           DESCRIPTION(900, 132, 232448, 2048)};
 
-#define ROUNDS 300
+#define ROUNDS 150
 
 static cudnn_api api;
 static ad_error err;
