@@ -49,75 +49,70 @@ static row_sort one_row(const order_call *call, const row_sort *sort, int64_t ro
     return one;
 }
 
-typedef struct radix_steps {
+typedef struct long_sort {
+    radix_job cub;
     launch_shape shape;
     radix_params params;
-} radix_steps;
+    void *spare_keys; /* takes the sorted keys if no values are wanted */
+} long_sort;
 
-static ad_status radix_steps_open(const order_call *call, uint32_t length, radix_steps *steps) {
+static ad_status run_cub(const order_call *call, radix_job *job) {
+    return cuda_check(radix_sort(job, cuda_stream_of(call->stream)), "sorting with CUB", call->err);
+}
+
+static ad_status long_sort_open(const order_call *call, const row_sort *sort, long_sort *l) {
+    const uint32_t length = sort->in.length;
     const piece_launch pieces = radix_launch_for(length, call->limits);
     const int64_t warps = pieces.shape.blocks * ORDER_WARPS;
-    void *scratch;
-    TRY(order_scratch(call, warps + 1, sizeof(tie_tally), &scratch));
-    tie_tally *tallies = scratch;
-    *steps = (radix_steps){
-        pieces.shape,
-        {.piece = pieces.piece, .tallies = tallies, .has_nans = (uint32_t *)&tallies[warps]}};
-    return AD_OK;
-}
+    void *tallies, *bool_keys = NULL, *positions = NULL, *spare_keys = NULL;
+    TRY(order_scratch(call, warps + 1, sizeof(top_tally), &tallies));
+    if (call->dtype == AD_BOOL) TRY(order_scratch(call, length, 1, &bool_keys));
+    if (sort->out.order) TRY(order_scratch(call, length, sizeof(uint32_t), &positions));
+    if (!sort->out.values) TRY(order_scratch(call, length, call->key_bytes, &spare_keys));
 
-static ad_status run_step(const order_call *call, radix_steps *steps, radix_step step, void *keys,
-                          uint32_t *positions) {
-    steps->params.step = step;
-    steps->params.keys = keys;
-    steps->params.positions = positions;
-    return order_launch(call, "sort_radix", 0, steps->shape, &steps->params, sizeof steps->params);
-}
-
-static ad_status check_cub(const order_call *call, int cuda_error) {
-    return cuda_check(cuda_error, "sorting with CUB", call->err);
-}
-
-static ad_status sort_by_radix_keys(const order_call *call, const row_sort *sort) {
-    void *cuda_stream = cuda_stream_of(call->stream);
-    radix_key_sort cub = {.key_bytes = call->key_bytes, .length = sort->in.length};
-    for (int i = 0; i < 2; i++) {
-        sorted_rows buffers;
-        TRY(order_scratch_rows(call, 1, cub.length, sort->out.order, &buffers));
-        cub.keys[i] = buffers.values;
-        cub.positions[i] = buffers.order;
-    }
-    TRY(check_cub(call, radix_sort_keys(&cub, cuda_stream)));
-    TRY(order_scratch(call, 1, cub.temp_bytes, &cub.temp));
-    radix_steps steps;
-    TRY(radix_steps_open(call, cub.length, &steps));
-
-    for (int64_t row = 0; row < sort->in.count; row++) {
-        steps.params.sort = one_row(call, sort, row);
-        TRY(run_step(call, &steps, RADIX_MAKE_KEYS, cub.keys[0], cub.positions[0]));
-        TRY(check_cub(call, radix_sort_keys(&cub, cuda_stream)));
-        TRY(run_step(call, &steps, RADIX_WRITE_RESULT, cub.keys[0], cub.positions[0]));
-    }
-    return AD_OK;
-}
-
-static ad_status sort_by_radix_values(const order_call *call, const row_sort *sort) {
-    void *cuda_stream = cuda_stream_of(call->stream);
-    radix_value_sort cub = {call->dtype, sort->in.descending, sort->in.length};
-    TRY(check_cub(call, radix_sort_values(&cub, cuda_stream)));
+    radix_job cub = {.dtype = bool_keys ? AD_UINT8 : call->dtype,
+                     .descending = sort->in.descending,
+                     .length = length,
+                     .positions = sort->out.order,
+                     .sorted_positions = positions};
+    TRY(run_cub(call, &cub));
     /* Once CUB is done with its memory, that is the stash. */
-    TRY(order_scratch(call, 1, MAX(cub.temp_bytes, cub.length * call->key_bytes), &cub.temp));
-    radix_steps steps;
-    TRY(radix_steps_open(call, cub.length, &steps));
+    const size_t stash_bytes =
+        dtype_kind_of(call->dtype) == KIND_FLOAT ? length * call->key_bytes : 0;
+    TRY(order_scratch(call, 1, MAX(cub.temp_bytes, stash_bytes), &cub.temp));
 
+    const radix_params params = {.piece = pieces.piece,
+                                 .bool_keys = bool_keys,
+                                 .sorted_positions = positions,
+                                 .stash = cub.temp,
+                                 .tallies = tallies,
+                                 .has_nans = offset_by(tallies, warps, sizeof(top_tally))};
+    *l = (long_sort){cub, pieces.shape, params, spare_keys};
+    return AD_OK;
+}
+
+static ad_status run_step(const order_call *call, long_sort *l, radix_step step) {
+    l->params.step = step;
+    return order_launch(call, "sort_radix", 0, l->shape, &l->params, sizeof l->params);
+}
+
+static ad_status sort_by_radix(const order_call *call, const row_sort *sort) {
+    long_sort l;
+    TRY(long_sort_open(call, sort, &l));
+    const bool prepares = sort->out.order || call->dtype == AD_BOOL;
+    const bool may_have_nans = dtype_kind_of(call->dtype) == KIND_FLOAT;
     for (int64_t row = 0; row < sort->in.count; row++) {
-        steps.params.sort = one_row(call, sort, row);
-        cub.in = steps.params.sort.in.data;
-        cub.out = steps.params.sort.out.values;
-        TRY(check_cub(call, radix_sort_values(&cub, cuda_stream)));
-        if (dtype_kind_of(call->dtype) != KIND_FLOAT) continue;
-        TRY(run_step(call, &steps, RADIX_STASH, cub.temp, NULL));
-        TRY(run_step(call, &steps, RADIX_MOVE_NANS, cub.temp, NULL));
+        const row_sort one = one_row(call, sort, row);
+        l.cub.keys = l.params.bool_keys ? l.params.bool_keys : one.in.data;
+        l.cub.sorted_keys = one.out.values ? one.out.values : l.spare_keys;
+        l.cub.positions = one.out.order;
+        l.params.sort = one;
+        l.params.sorted_keys = l.cub.sorted_keys;
+
+        if (prepares) TRY(run_step(call, &l, RADIX_PREPARE));
+        TRY(run_cub(call, &l.cub));
+        if (may_have_nans) TRY(run_step(call, &l, RADIX_STASH));
+        if (prepares || may_have_nans) TRY(run_step(call, &l, RADIX_FINISH));
     }
     return AD_OK;
 }
@@ -128,9 +123,7 @@ ad_status order_sort(const order_call *call, const row_sort *sort) {
         const tile_launch tiles = tile_launch_for(sort, call->key_bytes, call->limits);
         return launch_tiles(call, &tiles);
     }
-    if (path == SORT_BY_MERGING) return sort_by_merging(call, sort);
-    if (!sort->out.order && call->dtype != AD_BOOL) return sort_by_radix_values(call, sort);
-    return sort_by_radix_keys(call, sort);
+    return path == SORT_BY_MERGING ? sort_by_merging(call, sort) : sort_by_radix(call, sort);
 }
 
 ad_status cuda_sort_rows(stream *s, const sort_plan *plan, ad_error *err) {

@@ -49,23 +49,19 @@ DEVICE key_bits lower_half_mask(key_bits key) {
     return (key_bits) ~((signed_key)(key << (8 * sizeof key - KEY_BITS)) >> (8 * sizeof key - 1));
 }
 
-/* A value that has this key: the only one, unless key_is_shared(). */
+/* A value that has this key: the only one, unless it shares_key(). */
 DEVICE raw_bits value_of(key_bits key, key_bits flip) {
     key ^= flip;
     return (raw_bits)(key ^ (KEY_IS_FLOAT ? lower_half_mask(key) | KEY_SIGN : key_of(0, 0)));
 }
 
-/* Two keys may stand for several bit patterns: that of zero, and the top one, of NaN or true. */
-DEVICE bool key_is_zero(key_bits key, key_bits flip) {
-    return KEY_IS_FLOAT && key == key_of(0, flip);
+/* Two keys may stand for several bit patterns: the top one, of NaN or true, and that of zero. */
+DEVICE bool has_top_key(raw_bits raw) {
+    return (KEY_IS_FLOAT || KEY_IS_BOOL) && key_of(raw, 0) == key_of((raw_bits)-1, 0);
 }
 
-DEVICE bool key_is_top(key_bits key, key_bits flip) {
-    return (KEY_IS_FLOAT || KEY_IS_BOOL) && key == key_of((raw_bits)-1, flip);
-}
-
-DEVICE bool key_is_shared(key_bits key, key_bits flip) {
-    return key_is_zero(key, flip) || key_is_top(key, flip);
+DEVICE bool shares_key(raw_bits raw) {
+    return has_top_key(raw) || (KEY_IS_FLOAT && key_of(raw, 0) == key_of(0, 0));
 }
 
 DEVICE void store_order(const sorted_rows *out, i64 index, u32 position) {

@@ -69,27 +69,24 @@ typedef struct merge_params {
     u32 tiles_per_row;
 } merge_params;
 
-/* What one warp's piece of a long row holds, of the keys that stand for several values. */
-typedef struct tie_tally {
-    u32 before_zero, zeros, tops;
-    u32 negative_nans;
-} tie_tally;
+/* How many elements in one warp's piece of a long row have the top key: NaN, or true. */
+typedef struct top_tally {
+    u32 all, negative;
+} top_tally;
 
-typedef enum radix_step {
-    RADIX_MAKE_KEYS,    /* before a radix_key_sort */
-    RADIX_WRITE_RESULT, /* after it */
-    RADIX_STASH,        /* after a radix_value_sort of floats, and then... */
-    RADIX_MOVE_NANS
-} radix_step;
+/* CUB runs after the first. Only floats need the second. */
+typedef enum radix_step { RADIX_PREPARE, RADIX_STASH, RADIX_FINISH } radix_step;
 
 /* The sort has one row. */
 typedef struct radix_params {
     row_sort sort;
     u32 step;
-    u32 piece;  /* elements to a warp */
-    void *keys; /* or the stash */
-    u32 *positions;
-    tie_tally *tallies; /* one for each warp */
+    u32 piece;     /* elements to a warp */
+    u8 *bool_keys; /* CUB's input, for booleans */
+    const void *sorted_keys;
+    const u32 *sorted_positions;
+    void *stash;
+    top_tally *tallies; /* one for each warp */
     u32 *has_nans;
 } radix_params;
 

@@ -1,135 +1,137 @@
 /* The steps around CUB's sort of one long row, which knows nothing of our order for NaNs.
  *
  * Mapping:   a warp takes one piece of the row, in every step.
- * Ties:      zeros, NaNs and true booleans cannot be had back from their keys. Each kind is one run
- *            in the result, so it is copied there from the input, in input order.
- * NaNs:      where CUB has sorted the floats themselves, the result is right unless a NaN stands at
- *            one of its ends. If none does, both steps that mend it return after a load or two.
+ * NaNs:      CUB's result is right unless a NaN stands at one of its ends. If one does, the numbers
+ *            move to one side, and the NaNs are copied to the other from the input, in its order.
+ *            If none does, a sort of values alone costs two launches that return at once.
+ * Booleans:  CUB sorts 0s and 1s, and the true ones are then copied from the input likewise.
  * Reference: tests/support/sort_reference.h */
 #include "order.cuh"
-
-#define KEYS_TIE (KEY_IS_FLOAT || KEY_IS_BOOL)
 
 DEVICE u32 piece_number(void) {
     return blockIdx.x * ORDER_WARPS + warp_id();
 }
 
-DEVICE tie_tally warp_tally(tie_tally t) {
-    const tie_tally sum = {warp_sum(t.before_zero), warp_sum(t.zeros), warp_sum(t.tops),
-                           warp_sum(t.negative_nans)};
+DEVICE top_tally warp_tally(top_tally t) {
+    const top_tally sum = {warp_sum(t.all), warp_sum(t.negative)};
     return sum;
 }
 
-DEVICE tie_tally sum_tallies(const tie_tally *tallies, u32 count) {
-    tie_tally sum = {0, 0, 0, 0};
+DEVICE top_tally sum_tallies(const top_tally *tallies, u32 count) {
+    top_tally sum = {0, 0};
     UNROLL_BY_4
     for (u32 i = lane_id(); i < count; i += 32) {
-        sum.before_zero += tallies[i].before_zero;
-        sum.zeros += tallies[i].zeros;
-        sum.tops += tallies[i].tops;
-        sum.negative_nans += tallies[i].negative_nans;
+        sum.all += tallies[i].all;
+        sum.negative += tallies[i].negative;
     }
     return warp_tally(sum);
 }
 
-/* Tallies a piece of the input, and makes its keys if they are wanted. */
-DEVICE void read_input(const radix_params *p, piece part, bool make_keys) {
+/* Tallies a piece of the input, and makes its keys if it is boolean. */
+DEVICE void read_input(const radix_params *p, piece part) {
     const raw_bits *in = row_of(&p->sort.in, 0);
-    const key_bits flip = flip_of(&p->sort.in);
-    tie_tally tally = {0, 0, 0, 0};
+    top_tally tally = {0, 0};
     FOR_PIECE(part, in[index], {
-        const key_bits key = key_of(raw, flip);
-        const bool top = valid & key_is_top(key, flip);
-        tally.before_zero += valid & (key < key_of(0, flip));
-        tally.zeros += valid & key_is_zero(key, flip);
-        tally.tops += top;
-        tally.negative_nans += top & (raw >= KEY_SIGN);
-        if (make_keys && valid) ((raw_bits *)p->keys)[index] = (raw_bits)key;
-        if (make_keys && valid && p->positions) p->positions[index] = index;
+        const bool top = valid & has_top_key(raw);
+        tally.all += top;
+        tally.negative += top & (raw >= KEY_SIGN);
+        if (KEY_IS_BOOL && valid) p->bool_keys[index] = top;
     })
-    if (!KEYS_TIE) return;
     tally = warp_tally(tally);
     if (lane_id() == 0) p->tallies[piece_number()] = tally;
 }
 
-DEVICE void restore_ties(const radix_params *p, piece part) {
-    if (!KEYS_TIE) return;
-    const tie_tally own = p->tallies[piece_number()];
-    if (own.zeros + own.tops == 0) return;
+/* The order's memory holds CUB's positions until the last step. */
+DEVICE void prepare(const radix_params *p, piece part) {
+    if (KEY_IS_BOOL) read_input(p, part);
+    u32 *positions = (u32 *)p->sort.out.order;
+    if (!positions) return;
+    for (u32 i = lane_id(); i < part.length; i += 32)
+        positions[part.start + i] = part.start + i;
+}
 
-    const raw_bits *in = row_of(&p->sort.in, 0);
-    const key_bits flip = flip_of(&p->sort.in);
-    const tie_tally all = sum_tallies(p->tallies, gridDim.x * ORDER_WARPS);
-    const tie_tally earlier = sum_tallies(p->tallies, piece_number());
-    u32 next_zero = all.before_zero + earlier.zeros;
-    u32 next_top = (flip ? 0 : p->sort.in.length - all.tops) + earlier.tops;
-    FOR_PIECE(part, in[index], {
-        const key_bits key = key_of(raw, flip);
-        const bool zero = valid && key_is_zero(key, flip), top = valid && key_is_top(key, flip);
-        const u32 zero_place = warp_enumerate(zero, &next_zero);
-        const u32 top_place = warp_enumerate(top, &next_top);
-        const u32 place = zero ? zero_place : top_place;
-        if (zero || top) ((raw_bits *)p->sort.out.values)[place] = raw;
+/* Values cannot move in place unless blocks wait for each other, so they move by way of a copy. */
+DEVICE void stash(const radix_params *p, piece part) {
+    const raw_bits *sorted = (const raw_bits *)p->sorted_keys;
+    const bool has_nans = has_top_key(sorted[0]) || has_top_key(sorted[p->sort.in.length - 1]);
+    if (blockIdx.x == 0 && threadIdx.x == 0) *p->has_nans = has_nans;
+    if (!has_nans) return;
+    read_input(p, part);
+    if (!p->sort.out.values) return;
+    FOR_PIECE(part, sorted[index], {
+        if (valid) ((raw_bits *)p->stash)[index] = raw;
     })
 }
 
-DEVICE void write_result(const radix_params *p, piece part) {
-    const sorted_rows *out = &p->sort.out;
-    const key_bits flip = flip_of(&p->sort.in);
-    if (out->values) {
-        FOR_PIECE(part, ((const raw_bits *)p->keys)[index], {
-            if (valid && !key_is_shared(raw, flip))
-                ((raw_bits *)out->values)[index] = value_of(raw, flip);
-        })
-        restore_ties(p, part);
-    }
-    if (!out->order) return;
+/* The `count` numbers in CUB's result move from `from` onwards to `to` onwards. */
+typedef struct move {
+    u32 from, to, count;
+} move;
+
+DEVICE void move_values(const radix_params *p, piece part, move m){
+    FOR_PIECE(part, ((const raw_bits *)p->stash)[index],
+              {
+                  const u32 number = index - m.from;
+                  if (valid && number < m.count)
+                      ((raw_bits *)p->sort.out.values)[m.to + number] = raw;
+              })}
+
+DEVICE void move_positions(const radix_params *p, piece part, move m) {
     for (u32 done = lane_id(); done < part.length; done += 32 * IN_FLIGHT) {
         u32 position[IN_FLIGHT];
         UNROLL
         for (int i = 0; i < IN_FLIGHT; i++)
-            position[i] = p->positions[part.start + min(done + 32 * i, part.length - 1)];
+            position[i] = p->sorted_positions[part.start + min(done + 32 * i, part.length - 1)];
         if (p->sort.labels) {
             UNROLL
             for (int i = 0; i < IN_FLIGHT; i++)
                 position[i] = p->sort.labels[position[i]];
         }
         UNROLL
-        for (int i = 0; i < IN_FLIGHT; i++)
-            if (done + 32 * i < part.length)
-                store_order(out, part.start + done + 32 * i, position[i]);
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            const u32 number = part.start + done + 32 * i - m.from;
+            if (done + 32 * i < part.length && number < m.count)
+                store_order(&p->sort.out, m.to + number, position[i]);
+        }
     }
 }
 
-DEVICE void stash(const radix_params *p, piece part) {
-    const raw_bits *sorted = (const raw_bits *)p->sort.out.values;
-    const bool has_nans = key_is_top(key_of(sorted[0], 0), 0) ||
-                          key_is_top(key_of(sorted[p->sort.in.length - 1], 0), 0);
-    if (blockIdx.x == 0 && threadIdx.x == 0) *p->has_nans = has_nans;
-    if (!has_nans) return;
-    FOR_PIECE(part, sorted[index], {
-        if (valid) ((raw_bits *)p->keys)[index] = raw;
+/* Copies the elements that have the top key to the output from `first` onwards, in input order. */
+DEVICE void place_tops(const radix_params *p, piece part, u32 first) {
+    if (p->tallies[piece_number()].all == 0) return;
+    const raw_bits *in = row_of(&p->sort.in, 0);
+    const sorted_rows *out = &p->sort.out;
+    u32 next = first + sum_tallies(p->tallies, piece_number()).all;
+    FOR_PIECE(part, in[index], {
+        const bool top = valid & has_top_key(raw);
+        const u32 place = warp_enumerate(top, &next);
+        if (top && out->values) ((raw_bits *)out->values)[place] = raw;
+        if (top && out->order && KEY_IS_FLOAT)
+            store_order(out, place, p->sort.labels ? p->sort.labels[index] : index);
     })
-    read_input(p, part, false);
 }
 
-/* The negative NaNs stand at the wrong end, so the numbers move that far towards it. */
-DEVICE void move_nans(const radix_params *p, piece part) {
-    if (!*p->has_nans) return;
-    const key_bits flip = flip_of(&p->sort.in);
-    const u32 misplaced = sum_tallies(p->tallies, gridDim.x * ORDER_WARPS).negative_nans;
-    FOR_PIECE(part, ((const raw_bits *)p->keys)[index], {
-        if (valid && !key_is_shared(key_of(raw, flip), flip))
-            ((raw_bits *)p->sort.out.values)[flip ? index + misplaced : index - misplaced] = raw;
-    })
-    restore_ties(p, part);
+DEVICE void finish(const radix_params *p, piece part) {
+    if (part.length == 0) return;
+    const u32 length = p->sort.in.length;
+    const bool descending = p->sort.in.descending, has_nans = KEY_IS_FLOAT && *p->has_nans;
+    move numbers = {0, 0, length};
+    if (has_nans || (KEY_IS_BOOL && p->sort.out.values)) {
+        const top_tally tops = sum_tallies(p->tallies, gridDim.x * ORDER_WARPS);
+        place_tops(p, part, descending ? 0 : length - tops.all);
+        if (has_nans) {
+            numbers.from = descending ? tops.all - tops.negative : tops.negative;
+            numbers.to = descending ? tops.all : 0;
+            numbers.count = length - tops.all;
+            if (p->sort.out.values) move_values(p, part, numbers);
+        }
+    }
+    if (p->sort.out.order) move_positions(p, part, numbers);
 }
 
 KERNEL(sort_radix, ORDER_THREADS, radix_params) {
     const piece part = piece_of(piece_number(), p.piece, p.sort.in.length);
-    if (p.step == RADIX_MAKE_KEYS) read_input(&p, part, true);
-    if (p.step == RADIX_WRITE_RESULT) write_result(&p, part);
-    if (!KEY_IS_FLOAT) return;
-    if (p.step == RADIX_STASH) stash(&p, part);
-    if (p.step == RADIX_MOVE_NANS) move_nans(&p, part);
+    if (p.step == RADIX_PREPARE) prepare(&p, part);
+    if (p.step == RADIX_STASH && KEY_IS_FLOAT) stash(&p, part);
+    if (p.step == RADIX_FINISH) finish(&p, part);
 }

@@ -96,7 +96,7 @@ DEVICE void values_in_slots(const tile *t, const tile_params *p, const u32 slot[
     const raw_bits *row = source_of(t, p) + t->row * p->sort.in.stride;
     UNROLL
     for (u32 i = 0; i < ITEMS; i++) {
-        const bool reread = (i < t->filled) & key_is_shared(key_of((raw_bits)value[i], 0), 0);
+        const bool reread = (i < t->filled) & shares_key((raw_bits)value[i]);
         if (reread) value[i] = row[slot[i] - t->row * t->span];
     }
 }

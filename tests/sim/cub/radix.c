@@ -1,6 +1,6 @@
 /* Stands in for kernels/cuda/radix.cu, with what CUB documents of DeviceRadixSort: it is stable in
- * both directions, ties the two zeros, orders NaNs by their bits, and may spoil its temporary
- * memory and whichever half of a double buffer does not hold the result. */
+ * both directions, ties the two zeros, orders NaNs by their bits, and wants outputs that overlap no
+ * input. */
 #include "cuda/radix.h"
 
 #include <stdlib.h>
@@ -14,9 +14,12 @@ typedef struct entry {
     uint32_t index;
 } entry;
 
-/* Histograms, and 256 counters for each tile; CUB's tiles have upwards of 4,096 keys. */
-static size_t bookkeeping_bytes(uint32_t length) {
-    return 16384 + ((size_t)length / 4096 + 1) * 256 * sizeof(uint32_t);
+/* Histograms; 256 counters for each tile, of upwards of 4,096 keys; and a second copy of everything
+ * if there is more than one pass. */
+static size_t temp_bytes_for(const radix_job *job) {
+    const size_t length = job->length, width = ad_dtype_size(job->dtype);
+    const size_t copy = length * (width + (job->positions ? sizeof(uint32_t) : 0));
+    return 16384 + (length / 4096 + 1) * 256 * sizeof(uint32_t) + (width > 1 ? copy : 0);
 }
 
 static uint64_t radix_key(uint64_t bits, ad_dtype dtype, bool descending) {
@@ -57,62 +60,27 @@ static void permute(void *out, const void *in, size_t width, const entry *order,
         memcpy((char *)out + i * width, (const char *)in + order[i].index * width, width);
 }
 
-/* With an odd number of passes, the result is in the other half. */
-static void permute_double_buffer(void *buffers[2], size_t width, const entry *order,
-                                  uint32_t length, bool odd_passes) {
-    permute(buffers[1], buffers[0], width, order, length);
-    if (odd_passes) {
-        void *const result = buffers[1];
-        buffers[1] = buffers[0];
-        buffers[0] = result;
-    } else {
-        memcpy(buffers[0], buffers[1], length * width);
-    }
-    sim_fill_garbage(buffers[1], length * width);
-}
-
-static cudaError_t take_temp(void *temp, size_t given, size_t needed, void *cuda_stream) {
-    if (given < needed || !sim_is_device_memory(temp, needed)) return cudaErrorInvalidValue;
-    sim_fill_garbage(temp, needed);
-    return sim_check_stream(cuda_stream);
-}
-
-int radix_sort_keys(radix_key_sort *sort, void *cuda_stream) {
-    const size_t needed = bookkeeping_bytes(sort->length);
-    if (!sort->temp) {
-        sort->temp_bytes = needed;
+int radix_sort(radix_job *job, void *cuda_stream) {
+    if (job->dtype == AD_BOOL) return sim_result(cudaErrorInvalidValue);
+    const size_t needed = temp_bytes_for(job), width = ad_dtype_size(job->dtype);
+    if (!job->temp) {
+        job->temp_bytes = needed;
         return cudaSuccess;
     }
-    const cudaError_t error = take_temp(sort->temp, sort->temp_bytes, needed, cuda_stream);
-    if (error != cudaSuccess) return sim_result(error);
+    if (job->temp_bytes < needed || !sim_is_device_memory(job->temp, needed))
+        return sim_result(cudaErrorInvalidValue);
+    const cudaError_t error = sim_result(sim_check_stream(cuda_stream));
+    if (error != cudaSuccess) return error;
 
-    entry *order =
-        sorted_entries(sort->keys[0], sort->length, dtype_unsigned(sort->key_bytes), false);
-    const bool odd_passes = sort->key_bytes % 2;
-    permute_double_buffer(sort->keys, sort->key_bytes, order, sort->length, odd_passes);
-    if (sort->positions[0]) {
-        void *positions[2] = {sort->positions[0], sort->positions[1]};
-        permute_double_buffer(positions, sizeof(uint32_t), order, sort->length, odd_passes);
-        sort->positions[0] = positions[0];
-        sort->positions[1] = positions[1];
-    }
-    free(order);
-    return cudaSuccess;
-}
+    /* Spoiled first, so that an input which overlaps any of them gives a wrong answer. */
+    sim_fill_garbage(job->temp, needed);
+    sim_fill_garbage(job->sorted_keys, job->length * width);
+    if (job->positions) sim_fill_garbage(job->sorted_positions, job->length * sizeof(uint32_t));
 
-int radix_sort_values(radix_value_sort *sort, void *cuda_stream) {
-    if (sort->dtype == AD_BOOL) return cudaErrorInvalidValue;
-    const size_t width = ad_dtype_size(sort->dtype);
-    const size_t needed = bookkeeping_bytes(sort->length) + (width > 1 ? sort->length * width : 0);
-    if (!sort->temp) {
-        sort->temp_bytes = needed;
-        return cudaSuccess;
-    }
-    const cudaError_t error = take_temp(sort->temp, sort->temp_bytes, needed, cuda_stream);
-    if (error != cudaSuccess) return sim_result(error);
-
-    entry *order = sorted_entries(sort->in, sort->length, sort->dtype, sort->descending);
-    permute(sort->out, sort->in, width, order, sort->length);
+    entry *order = sorted_entries(job->keys, job->length, job->dtype, job->descending);
+    permute(job->sorted_keys, job->keys, width, order, job->length);
+    if (job->positions)
+        permute(job->sorted_positions, job->positions, sizeof(uint32_t), order, job->length);
     free(order);
     return cudaSuccess;
 }
