@@ -77,42 +77,40 @@ DEVICE bool load_keys(const tile *t, const tile_params *p, key_bits key[ITEMS]) 
         }                                                                                         \
     } while (0)
 
-/* Overwrites t->keys. */
-DEVICE void store_values(const tile *t, const tile_params *p, const key_bits value[ITEMS]) {
+/* Replaces the keys, once no thread needs them. */
+DEVICE void set_values(const tile *t, const key_bits sorted_key[ITEMS]) {
     __syncthreads();
     UNROLL
     for (int i = 0; i < ITEMS; i++)
-        own_cells(t)[i] = value[i];
-    __syncthreads();
-    DRAIN(t, p, raw_bits, p->sort.out.values, t->keys);
+        own_cells(t)[i] = value_of(sorted_key[i], t->flip);
 }
 
-DEVICE void values_in_slots(const tile *t, const tile_params *p, const u32 slot[ITEMS],
-                            bool irregular, key_bits value[ITEMS]) {
+/* Fetches again the values that their keys did not give back. */
+DEVICE void mend_values(const tile *t, const tile_params *p, const u32 slot[ITEMS]) {
+    u32 *column = &t->words[threadIdx.x * PITCH];
     UNROLL
     for (int i = 0; i < ITEMS; i++)
-        value[i] = value_of(t->keys[cell_of(slot[i])], t->flip);
-    if (!irregular) return;
+        column[i] = slot[i] - t->row * t->span;
     const raw_bits *row = source_of(t, p) + t->row * p->sort.in.stride;
-    UNROLL
-    for (u32 i = 0; i < ITEMS; i++) {
-        const bool reread = (i < t->filled) & shares_key((raw_bits)value[i]);
-        if (reread) value[i] = row[slot[i] - t->row * t->span];
-    }
+    key_bits *value = own_cells(t);
+    UNROLL_BY_4
+    for (u32 i = 0; i < t->filled; i++)
+        if (shares_key((raw_bits)value[i])) value[i] = row[column[i]];
 }
 
 DEVICE void store_positions(const tile *t, const tile_params *p, const u32 slot[ITEMS]) {
-    u32 position[ITEMS];
+    u32 *position = &t->words[threadIdx.x * PITCH];
+    __syncthreads();
     UNROLL
     for (int i = 0; i < ITEMS; i++)
         position[i] = slot[i] + (t->start - t->row * t->span);
     if (p->sort.labels) {
-        const i64 first_label = (t->first_row + t->row) * p->sort.in.length;
-        UNROLL
-        for (u32 i = 0; i < ITEMS; i++)
-            if (i < t->filled) position[i] = p->sort.labels[first_label + position[i]];
+        const u32 *labels = p->sort.labels + (t->first_row + t->row) * p->sort.in.length;
+        UNROLL_BY_4
+        for (u32 i = 0; i < t->filled; i++)
+            position[i] = labels[position[i]];
     }
-    publish(t, position);
+    __syncthreads();
     if (p->sort.out.order_bytes == 8)
         DRAIN(t, p, u64, p->sort.out.order, t->words);
     else
@@ -137,16 +135,20 @@ KERNEL_RESIDENT(sort_tile, TILE_MAX_THREADS, 1, tile_params) {
     }
     sort_words(word, t.team, t.words);
 
-    key_bits value[ITEMS];
     if (by_slot) {
         resolve_digests(&t, exact, word);
         if (p.sort.out.order) store_positions(&t, &p, word);
         if (!p.sort.out.values) return;
-        values_in_slots(&t, &p, word, irregular, value);
+        UNROLL
+        for (int i = 0; i < ITEMS; i++)
+            key[i] = t.keys[cell_of(word[i])];
     } else {
         UNROLL
         for (int i = 0; i < ITEMS; i++)
-            value[i] = value_of(word[i], t.flip);
+            key[i] = word[i];
     }
-    store_values(&t, &p, value);
+    set_values(&t, key);
+    if (irregular) mend_values(&t, &p, word);
+    __syncthreads();
+    DRAIN(&t, &p, raw_bits, p.sort.out.values, t.keys);
 }
