@@ -44,10 +44,13 @@ static ad_status get_memory(lane *l, block *b, ad_error *err) {
 
 /* Returns whether it freed something that might have stood in the way. */
 static bool make_room(lane *l, const block *b, ad_status refusal) {
-    if (refusal != AD_QUOTA_EXCEEDED && refusal != AD_OUT_OF_MEMORY) return false;
+    if (!is_shortage(refusal)) return false;
     if (!account_could_afford(b->payer, resource_of(b), cost_of(b))) return false;
-    return lane_shed(l) ||
-           names_unload_one(l->tenant, refusal == AD_QUOTA_EXCEEDED ? b->payer : NULL);
+    const account *owner = refusal == AD_QUOTA_EXCEEDED ? b->payer : NULL;
+    const bool any_will_do = refusal == AD_OUT_OF_MEMORY && b->payer->ledger->one_memory;
+    return lane_shed(l) || names_unload_one(l->tenant, owner, b->placement) ||
+           (any_will_do &&
+            names_unload_one(l->tenant, owner, b->placement == AD_HOST ? AD_DEVICE : AD_HOST));
 }
 
 ad_status block_alloc(lane *l, account *payer, block_kind kind, size_t bytes, block **out,

@@ -66,6 +66,11 @@ void ledger_set_policy(ledger *book, policy next);
 /* Copies every account, for the caller to free(). Gives NULL if memory runs out. */
 account *ledger_statement(ledger *book, size_t *count);
 
+/* Whether a status is one that a refused charge or allocation gives. */
+static inline bool is_shortage(ad_status status) {
+    return status == AD_QUOTA_EXCEEDED || status == AD_OUT_OF_MEMORY || status == AD_LIMIT_EXCEEDED;
+}
+
 ad_status account_charge(account *payer, resource what, uint64_t amount, ad_error *err);
 void account_credit(account *payer, resource what, uint64_t amount);
 amounts account_usage(account *payer);

@@ -336,14 +336,20 @@ static bool is_idle(const edition *e) {
     return is_durable(e) && e->storages && atomic_load(&e->refs) == 1 && holders_of(e) == 0;
 }
 
-bool names_unload_one(tenant *t, const account *owner) {
+static bool takes_room_in(const edition *e, ad_placement placement) {
+    for (int i = 0; i < e->member_count; i++)
+        if (e->members[i].desc.placement == placement) return true;
+    return false;
+}
+
+bool names_unload_one(tenant *t, const account *owner, ad_placement placement) {
     names *all = t->store->names;
     storage **storages = NULL;
     int count = 0;
     pthread_mutex_lock(&all->lock);
     for (const slot *s = all->table; s && !storages; s = s->hh.next) {
         edition *e = s->current;
-        if (!is_idle(e) || (owner && e->owner != owner)) continue;
+        if (!is_idle(e) || (owner && e->owner != owner) || !takes_room_in(e, placement)) continue;
         storages = e->storages;
         count = e->member_count;
         e->storages = NULL;

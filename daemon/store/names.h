@@ -45,6 +45,6 @@ int names_list(tenant *t, const credentials *who, uint64_t *cursor, listing *out
 
 bool names_any_transient(names *all);
 
-/* Unloads one durable edition that no one holds, of `owner`'s unless that is NULL. Returns whether
- * there was one. */
-bool names_unload_one(tenant *t, const account *owner);
+/* Unloads one durable edition that no one holds and that has an array in `placement`, of `owner`'s
+ * unless that is NULL. Returns whether there was one. */
+bool names_unload_one(tenant *t, const account *owner, ad_placement placement);

@@ -74,18 +74,26 @@ static ad_status duplicate(lane *l, block *original, block **out, ad_error *err)
     return status;
 }
 
+/* Leaves the storage alone on its block, for a writer. */
+static ad_status stand_alone(lane *l, storage *s, ad_error *err) {
+    if (atomic_load(&s->block->claims) == 1) return AD_OK;
+    block *own;
+    const ad_status status = duplicate(l, s->block, &own, err);
+    /* The search for room may have unloaded the very snapshot that called for a copy. */
+    if (is_shortage(status) && atomic_load(&s->block->claims) == 1) return AD_OK;
+    TRY(status);
+    if (s->shared) lane_share(l, own);
+    claim(own);
+    block_unref(l, own);
+    disclaim(l, s->block);
+    s->block = own;
+    return AD_OK;
+}
+
 static ad_status admit_locked(lane *l, storage *s, bool writes, admission *out, ad_error *err) {
     if (s->poison) return tenant_meet(l->tenant, s->poison, err);
     /* While a writer is admitted the block is this storage's alone, whatever readers claim. */
-    if (writes && s->writers == 0 && atomic_load(&s->block->claims) > 1) {
-        block *own;
-        TRY(duplicate(l, s->block, &own, err));
-        if (s->shared) lane_share(l, own);
-        claim(own);
-        block_unref(l, own);
-        disclaim(l, s->block);
-        s->block = own;
-    }
+    if (writes && s->writers == 0) TRY(stand_alone(l, s, err));
     *out = (admission){
         .storage = s,
         .use = {block_ref(s->block), writes},
