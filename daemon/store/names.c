@@ -255,6 +255,20 @@ ad_status names_version(tenant *t, const credentials *who, ProtobufCBinaryData n
     return AD_OK;
 }
 
+/* A file whose header is damaged is listed under the file's name, so its owner may use that. */
+static void resolve_damaged(names *all, ProtobufCBinaryData name, name_key *key) {
+    file_name file = {""};
+    name_key listed;
+    grant unused;
+    if (name.len >= sizeof file.text) return;
+    memcpy(file.text, name.data, name.len);
+    if (!shelf_parse_file_name(file.text, &listed, &unused) || listed.owner != key->owner) return;
+    pthread_mutex_lock(&all->lock);
+    const slot *s = find(all, &listed);
+    if (s && s->current && s->current->member_count == 0 && !find(all, key)) *key = listed;
+    pthread_mutex_unlock(&all->lock);
+}
+
 /* visit(), for a name of the tenant's own user that holds something. */
 static ad_status visit_own(tenant *t, ProtobufCBinaryData name, slot **out, ad_error *err) {
     name_key key;
@@ -263,6 +277,7 @@ static ad_status visit_own(tenant *t, ProtobufCBinaryData name, slot **out, ad_e
         return fail(err, AD_INVALID_ARGUMENT,
                     "%s is another user's name, and only its owner can change it.",
                     name_text(name.data, name.len).text);
+    resolve_damaged(t->store->names, name, &key);
     TRY(visit(t->store->names, &key, out, err));
     if ((*out)->current) return AD_OK;
     leave(t->store->names, *out);

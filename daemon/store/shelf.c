@@ -33,7 +33,7 @@ file_name shelf_file_name(const name_key *key, grant access) {
 }
 
 /* Reads loosely, then accepts only what shelf_file_name() would have written. */
-static bool parse_file_name(const char *text, name_key *key, grant *access) {
+bool shelf_parse_file_name(const char *text, name_key *key, grant *access) {
     char owner[11], high[17], low[17], audience[24];
     if (sscanf(text, "%10[0-9].%16[0-9a-f]%16[0-9a-f].%23s", owner, high, low, audience) != 4)
         return false;
@@ -76,7 +76,7 @@ ad_status shelf_scan(int shelf, shelf_visitor *found, void *context, ad_error *e
         struct stat about;
         if (strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0)
             unlinkat(shelf, name, 0);
-        if (status == AD_OK && parse_file_name(name, &key, &access))
+        if (status == AD_OK && shelf_parse_file_name(name, &key, &access))
             status = found(context, &key, access,
                            fstatat(shelf, name, &about, 0) == 0 ? (uint64_t)about.st_size : 0, err);
         free(files[i]);

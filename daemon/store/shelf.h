@@ -21,6 +21,7 @@ typedef struct file_name {
 
 name_key name_key_of(uid_t owner, const void *name, size_t length);
 file_name shelf_file_name(const name_key *key, grant access);
+bool shelf_parse_file_name(const char *text, name_key *key, grant *access);
 
 /* Opens `state_dir`/names, making it if need be, and locks it against other daemons. */
 ad_status shelf_open(const char *state_dir, int *shelf, ad_error *err);
