@@ -29,7 +29,7 @@ ad_status connection_create(server *owner, store *st, int socket, const credenti
     *c = (connection){.server = owner,
                       .socket = socket,
                       .who = {who->user, who->group_count, memcpy(c + 1, who->groups, group_bytes)},
-                      .tenant = {.store = st, .account = payer}};
+                      .tenant = {.store = st, .account = payer, .socket = socket}};
     *out = c;
     return AD_OK;
 }

@@ -40,6 +40,7 @@ void handle_remove(tenant *t, handle *h) {
         poison *p = poison_for_dead_writer("write");
         storage_poison(h->storage, p);
         poison_unref(p);
+        storage_end_write(t, h->storage);
     }
     HASH_DELETE(hh, t->handles, h);
     storage_unref(t, h->storage);

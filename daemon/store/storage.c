@@ -74,6 +74,40 @@ static ad_status duplicate(lane *l, block *original, block **out, ad_error *err)
     return status;
 }
 
+static void poison_if_author_gone(storage *s) {
+    if (!s->poison && tenant_is_gone(s->author)) s->poison = poison_for_dead_writer("write");
+}
+
+/* A reader may learn of a writer's death before the writer's own thread does, so it looks too. */
+static ad_status check_poison_locked(tenant *t, storage *s, ad_error *err) {
+    if (s->author && s->author != t) poison_if_author_gone(s);
+    return s->poison ? tenant_meet(t, s->poison, err) : AD_OK;
+}
+
+/* Only the first of several writers at once is watched. They have no promise of a whole value. */
+static void begin_write_locked(const tenant *t, storage *s) {
+    if (!s->author) s->author = t;
+    s->author_depth += s->author == t;
+}
+
+static void end_write_locked(const tenant *t, storage *s) {
+    if (s->author != t) return;
+    if (s->shared && atomic_load(&t->cancelled)) poison_if_author_gone(s);
+    if (--s->author_depth == 0) s->author = NULL;
+}
+
+void storage_begin_write(const tenant *t, storage *s) {
+    pthread_mutex_lock(&s->lock);
+    begin_write_locked(t, s);
+    pthread_mutex_unlock(&s->lock);
+}
+
+void storage_end_write(const tenant *t, storage *s) {
+    pthread_mutex_lock(&s->lock);
+    end_write_locked(t, s);
+    pthread_mutex_unlock(&s->lock);
+}
+
 /* Leaves the storage alone on its block, for a writer. */
 static ad_status stand_alone(lane *l, storage *s, ad_error *err) {
     if (atomic_load(&s->block->claims) == 1) return AD_OK;
@@ -91,7 +125,7 @@ static ad_status stand_alone(lane *l, storage *s, ad_error *err) {
 }
 
 static ad_status admit_locked(lane *l, storage *s, bool writes, admission *out, ad_error *err) {
-    if (s->poison) return tenant_meet(l->tenant, s->poison, err);
+    TRY(check_poison_locked(l->tenant, s, err));
     /* While a writer is admitted the block is this storage's alone, whatever readers claim. */
     if (writes && s->writers == 0) TRY(stand_alone(l, s, err));
     *out = (admission){
@@ -104,6 +138,7 @@ static ad_status admit_locked(lane *l, storage *s, bool writes, admission *out, 
 
     if (out->claims) claim(s->block);
     s->writers += writes;
+    if (writes) begin_write_locked(l->tenant, s);
     return AD_OK;
 }
 
@@ -126,6 +161,7 @@ void storage_leave(lane *l, const admission *admissions, int count) {
         if (a->use.writes) {
             pthread_mutex_lock(&a->storage->lock);
             a->storage->writers--;
+            end_write_locked(l->tenant, a->storage);
             pthread_mutex_unlock(&a->storage->lock);
         }
         if (a->claims) disclaim(l, a->use.block);
@@ -148,7 +184,7 @@ void storage_poison(storage *s, poison *p) {
 
 ad_status storage_check_poison(tenant *t, storage *s, ad_error *err) {
     pthread_mutex_lock(&s->lock);
-    const ad_status status = s->poison ? tenant_meet(t, s->poison, err) : AD_OK;
+    const ad_status status = check_poison_locked(t, s, err);
     pthread_mutex_unlock(&s->lock);
     return status;
 }
@@ -165,8 +201,8 @@ void storage_freeze(tenant *t, storage *s) {
     storage_share(t, s);
 }
 
-static ad_status snapshot_locked(tenant *t, const storage *s, storage **out, ad_error *err) {
-    if (s->poison) return tenant_meet(t, s->poison, err);
+static ad_status snapshot_locked(tenant *t, storage *s, storage **out, ad_error *err) {
+    TRY(check_poison_locked(t, s, err));
     block *b = s->block;
     if (s->writers > 0)
         TRY(duplicate(&t->device, s->block, &b, err));

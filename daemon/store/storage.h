@@ -14,9 +14,11 @@ typedef struct storage {
     block *block;         /* a host storage's never changes */
     poison *poison;       /* once set, for good */
     int writers;          /* admitted, with their work not yet all queued */
-    bool shared;          /* other tenants may hold it */
-    bool mapped;          /* a client may write it directly */
-    bool frozen;          /* published: every handle to it is read-only */
+    const tenant *author; /* who is part-way through a write, or NULL */
+    int author_depth;
+    bool shared; /* other tenants may hold it */
+    bool mapped; /* a client may write it directly */
+    bool frozen; /* published: every handle to it is read-only */
 } storage;
 
 /* Device storage has any contents, and host storage is zeros. */
@@ -39,6 +41,11 @@ ad_status storage_admit(lane *l, storage *s, bool writes, admission *out, ad_err
 
 /* Ends admissions, once their work is queued. */
 void storage_leave(lane *l, const admission *admissions, int count);
+
+/* Brackets a write that takes several admissions. If the tenant goes in between, then whoever uses
+ * the storage next finds it poisoned. */
+void storage_begin_write(const tenant *t, storage *s);
+void storage_end_write(const tenant *t, storage *s);
 
 bool storage_is_paid_by(storage *s, const account *payer);
 

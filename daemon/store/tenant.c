@@ -1,5 +1,7 @@
 #include "store/tenant.h"
 
+#include <poll.h>
+
 #include "store/handles.h"
 
 ad_status tenant_open(tenant *t, ad_error *err) {
@@ -21,6 +23,11 @@ void tenant_close(tenant *t) {
 
 lane *tenant_lane(tenant *t, ad_placement placement) {
     return placement == AD_DEVICE ? &t->device : &t->host;
+}
+
+bool tenant_is_gone(const tenant *t) {
+    struct pollfd hangup = {.fd = t->socket};
+    return atomic_load(&t->cancelled) || poll(&hangup, 1, 0) > 0;
 }
 
 ad_status tenant_check_cancelled(const tenant *t, ad_error *err) {

@@ -15,6 +15,7 @@ struct tenant {
     store *store;
     account *account;
     atomic_bool cancelled; /* the client has gone, or the daemon is stopping */
+    int socket;            /* its client's, open until the tenant has closed; only ever polled */
     lane device, host;
     struct handle *handles;
     counters counters;
@@ -38,6 +39,9 @@ ad_status tenant_open(tenant *t, ad_error *err);
 void tenant_close(tenant *t); /* releases everything that it holds */
 
 lane *tenant_lane(tenant *t, ad_placement placement);
+
+/* Whether its client has gone, even if the event loop has yet to notice. Any thread may ask. */
+bool tenant_is_gone(const tenant *t);
 
 ad_status tenant_check_cancelled(const tenant *t, ad_error *err);
 
