@@ -58,6 +58,7 @@ typedef struct backing {
     origin *origin;
     char *mapping;
     size_t mapping_bytes;
+    uint64_t mapping_epoch;
 } backing;
 
 struct ad_array {
@@ -116,7 +117,8 @@ ad_status link_call(ad_client *client, const Arrayd__Request *request, reply *ou
 /* Ends the link because a reply makes no sense. */
 ad_status link_misunderstood(ad_client *client, ad_error *err);
 
-/* Calls a request that gives a descriptor. The first gives it to the caller; the second maps it. */
+/* Calls a request that gives a descriptor. The first gives it to the caller; the second maps it,
+ * in place of the mapping at *data if that is not NULL. */
 ad_status link_call_for_descriptor(ad_client *client, const Arrayd__Request *request,
                                    int *descriptor, size_t *bytes, ad_error *err);
 ad_status link_map(ad_client *client, const Arrayd__Request *request, bool writable, char **data,

@@ -162,8 +162,8 @@ ad_status link_map(ad_client *client, const Arrayd__Request *request, bool writa
                    size_t *bytes, ad_error *err) {
     int descriptor;
     TRY(link_call_for_descriptor(client, request, &descriptor, bytes, err));
-    void *mapping =
-        mmap(NULL, *bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, descriptor, 0);
+    void *mapping = mmap(*data, *bytes, PROT_READ | (writable ? PROT_WRITE : 0),
+                         MAP_SHARED | (*data ? MAP_FIXED : 0), descriptor, 0);
     const int cause = errno;
     close(descriptor);
     if (mapping == MAP_FAILED)

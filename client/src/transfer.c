@@ -175,9 +175,11 @@ void *ad_host_data(ad_array *x) {
     map.handle = x->handle;
     ad_error err;
     ad_status status = array_begin(x, &err);
-    if (status == AD_OK && !b->mapping)
+    /* While no connection held a revived array, the daemon may have taken its memory back. */
+    if (status == AD_OK && (!b->mapping || b->mapping_epoch != x->epoch))
         status = link_map(x->client, REQUEST(MAP, map, &map), !x->desc.read_only, &b->mapping,
                           &b->mapping_bytes, &err);
+    if (status == AD_OK) b->mapping_epoch = x->epoch;
     if (finish(x->client, status, "map", &err) != AD_OK) return NULL;
     return b->mapping +
            (desc_size(&x->desc) > 0 ? x->desc.offset * (int64_t)ad_dtype_size(x->desc.dtype) : 0);
