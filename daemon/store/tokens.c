@@ -5,8 +5,12 @@
 #include <stdio.h>
 #include <sys/random.h>
 #include <time.h>
+#include <utlist.h>
 
 #define DEFAULT_SECONDS 600
+#define WHEEL_SECONDS (1 << 17)
+
+_Static_assert(WHEEL_SECONDS > MAX_TOKEN_SECONDS, "or a sweep would meet tickets that are not due");
 
 typedef struct ticket {
     ad_token token;
@@ -14,13 +18,18 @@ typedef struct ticket {
     array_desc desc;
     account *payer;
     double expires;
-    struct ticket *next_expired;
+    struct ticket *prev, *next; /* among those that expire in the same second */
     UT_hash_handle hh;
 } ticket;
 
 struct tokens {
     pthread_mutex_t lock;
     ticket *table;
+
+    /* Tickets by the second in which they expire, so that one user's millions do not hold the lock
+     * against the others at every sweep. */
+    ticket *wheel[WHEEL_SECONDS];
+    uint64_t swept; /* the first second that may still have any; the janitor's */
 };
 
 static double now(void) {
@@ -30,9 +39,20 @@ static double now(void) {
 }
 
 tokens *tokens_create(void) {
-    tokens *all = malloc(sizeof *all);
-    if (all) *all = (tokens){.lock = PTHREAD_MUTEX_INITIALIZER};
+    tokens *all = calloc(1, sizeof *all);
+    if (!all) return NULL;
+    pthread_mutex_init(&all->lock, NULL);
+    all->swept = (uint64_t)now();
     return all;
+}
+
+static ticket **spoke(tokens *all, double time) {
+    return &all->wheel[(uint64_t)time % WHEEL_SECONDS];
+}
+
+static void withdraw(tokens *all, ticket *k) {
+    HASH_DELETE(hh, all->table, k);
+    DL_DELETE(*spoke(all, k->expires), k);
 }
 
 static void ticket_free(tenant *t, ticket *k) {
@@ -41,10 +61,12 @@ static void ticket_free(tenant *t, ticket *k) {
     free(k);
 }
 
-static bool enter(tokens *all, ticket *k) {
+static bool enter(tokens *all, ticket *k, uint32_t seconds) {
     pthread_mutex_lock(&all->lock);
+    k->expires = now() + seconds; /* under the lock, so that no sweep has passed it */
     HASH_ADD_STR(all->table, token.text, k);
     const bool added = hash_added(k);
+    if (added) DL_APPEND(*spoke(all, k->expires), k);
     pthread_mutex_unlock(&all->lock);
     return added;
 }
@@ -71,11 +93,10 @@ ad_status token_issue(tenant *t, const handle *h, bool writable, uint32_t second
         account_credit(t->account, RESOURCE_HANDLES, 1);
         return fail_memory(err);
     }
-    *k = (ticket){*out, storage_ref(h->storage), h->desc, t->account,
-                  now() + (seconds ? seconds : DEFAULT_SECONDS)};
+    *k = (ticket){*out, storage_ref(h->storage), h->desc, t->account};
     k->desc.read_only = !writable;
     storage_share(t, h->storage);
-    if (enter(t->store->tokens, k)) return AD_OK;
+    if (enter(t->store->tokens, k, seconds ? seconds : DEFAULT_SECONDS)) return AD_OK;
     ticket_free(t, k);
     return fail_memory(err);
 }
@@ -86,7 +107,7 @@ ad_status token_redeem(tenant *t, const void *text, size_t length, handle *into,
     pthread_mutex_lock(&all->lock);
     if (length > 0 && length < sizeof k->token.text) HASH_FIND(hh, all->table, text, length, k);
     if (k && k->expires <= now()) k = NULL;
-    if (k) HASH_DELETE(hh, all->table, k);
+    if (k) withdraw(all, k);
     pthread_mutex_unlock(&all->lock);
     if (!k)
         return fail_hint(err, AD_NOT_FOUND, "Ask the sender to share the array again.",
@@ -98,29 +119,31 @@ ad_status token_redeem(tenant *t, const void *text, size_t length, handle *into,
     return AD_OK;
 }
 
-static void expire_until(tenant *janitor, double time) {
-    tokens *all = janitor->store->tokens;
-    ticket *expired = NULL, *k, *next;
+/* Freeing memory can be slow, so tickets are taken one at a time and freed outside the lock. */
+static ticket *take_expired(tokens *all, uint64_t second) {
     pthread_mutex_lock(&all->lock);
-    HASH_ITER (hh, all->table, k, next) {
-        if (k->expires > time) continue;
-        HASH_DELETE(hh, all->table, k);
-        k->next_expired = expired;
-        expired = k;
-    }
+    ticket *k = *spoke(all, (double)second);
+    if (k && (uint64_t)k->expires != second) k = NULL; /* it is a whole turn later */
+    if (k) withdraw(all, k);
     pthread_mutex_unlock(&all->lock);
-    for (; expired; expired = next) { /* freeing memory can be slow, so not under the lock */
-        next = expired->next_expired;
-        ticket_free(janitor, expired);
-    }
+    return k;
 }
 
 void tokens_expire(tenant *janitor) {
-    expire_until(janitor, now());
+    tokens *all = janitor->store->tokens;
+    for (const uint64_t present = (uint64_t)now(); all->swept < present; all->swept++)
+        for (ticket *k; (k = take_expired(all, all->swept));)
+            ticket_free(janitor, k);
 }
 
 void tokens_destroy(tenant *janitor) {
-    if (!janitor->store->tokens) return;
-    expire_until(janitor, now() + MAX_TOKEN_SECONDS);
-    free(janitor->store->tokens);
+    tokens *all = janitor->store->tokens;
+    if (!all) return;
+    ticket *k = all->table;
+    HASH_CLEAR(hh, all->table);
+    for (ticket *next; k; k = next) {
+        next = k->hh.next;
+        ticket_free(janitor, k);
+    }
+    free(all);
 }
