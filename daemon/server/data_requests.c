@@ -96,13 +96,14 @@ ad_status serve_write(connection *c, exchange *x, ad_error *err) {
     handle *h;
     TRY(handle_find(t, write->handle, &h, err));
     const uint64_t launches = t->counters.launches;
-    if (!h->mid_write) storage_begin_write(t, h->storage);
+    const bool may_write = !h->desc.read_only; /* or a reader could poison it by going away */
+    if (may_write && !h->mid_write) storage_begin_write(t, h->storage);
     const ad_status status = write_to(c, h, write, err);
     if (status != AD_OK && (x->queued || h->mid_write || t->counters.launches > launches)) {
         error_name_op(err, "write");
         handle_spoil(t, h->id, err);
     }
     h->mid_write = status == AD_OK && write->more;
-    if (!h->mid_write) storage_end_write(t, h->storage);
+    if (may_write && !h->mid_write) storage_end_write(t, h->storage);
     return status;
 }
