@@ -169,7 +169,8 @@ typedef struct ad_array ad_array;
 AD_API ad_client *ad_connect(const char *socket);
 
 /* Finishes queued calls, then frees the client and all its arrays, which no other thread may be
- * using. Returns what ad_sync() would. Accepts NULL. */
+ * using. When it returns they count against no quota. Returns what ad_sync() would. Accepts NULL.
+ */
 AD_API ad_status ad_disconnect(ad_client *client);
 
 /* Sends queued calls without waiting for them. */

@@ -51,6 +51,9 @@ ad_status ad_disconnect(ad_client *client) {
     const bool has_news = client->socket >= 0 || client->ending_is_news;
     client_unlock(client);
     const ad_status status = has_news ? ad_sync(client) : AD_OK;
+    client_lock(client);
+    link_hang_up(client);
+    client_unlock(client);
     client_free(client);
     return status;
 }

@@ -91,6 +91,9 @@ ad_status link_ready(ad_client *client, ad_error *err);
 /* Ends the link, and with it every handle. Queued requests are dropped. */
 void link_end(ad_client *client, const ad_error *why);
 
+/* Ends the link, and waits until the daemon has freed all that it held. */
+void link_hang_up(ad_client *client);
+
 void link_forget_buffers(ad_client *client); /* the part of that which a forked child needs */
 
 /* Packs a request behind the queue, for link_queue() or link_send() to commit. `bound` is at least

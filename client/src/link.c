@@ -38,6 +38,14 @@ void link_end(ad_client *client, const ad_error *why) {
     link_forget_buffers(client);
 }
 
+void link_hang_up(ad_client *client) {
+    if (client->socket < 0) return;
+    shutdown(client->socket, SHUT_WR);
+    while (recv(client->socket, &(char){0}, 1, 0) < 0 && errno == EINTR)
+        continue;
+    link_end(client, &(ad_error){0});
+}
+
 static ad_status link_lost(ad_client *client, int cause, ad_error *err) {
     if (cause == ENOMEM) {
         error_set(err, AD_OUT_OF_MEMORY,

@@ -34,8 +34,13 @@ ad_status connection_create(server *owner, store *st, int socket, const credenti
     return AD_OK;
 }
 
+static void stop_charging(connection *c) {
+    if (!c->paid_up) account_credit(c->tenant.account, RESOURCE_CONNECTIONS, 1);
+    c->paid_up = true;
+}
+
 void connection_free(connection *c) {
-    account_credit(c->tenant.account, RESOURCE_CONNECTIONS, 1);
+    stop_charging(c);
     free(c);
 }
 
@@ -190,6 +195,11 @@ bool has_unread_replies(const connection *c) {
     return ioctl(c->socket, SIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
+/* Whether nothing is left in the socket either way, so that closing it cannot block. */
+static bool ended_in_order(const connection *c) {
+    return recv(c->socket, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 0 && !has_unread_replies(c);
+}
+
 void connection_serve(connection *c) {
     ad_error err;
     const ad_status status =
@@ -198,10 +208,13 @@ void connection_serve(connection *c) {
     if (status != AD_OK) send_error(c->socket, &err);
     while (status == AD_OK && connection_serve_frame(c))
         continue;
-    shutdown(c->socket, SHUT_RDWR);
     exit_if_device_lost(c, c->tenant.device.stream ? lane_wait(&c->tenant.device, &err) : AD_OK,
                         false, &err);
+
+    /* A client that waits for the end of the stream then has its whole quota back. */
     connection_release(c);
+    if (ended_in_order(c)) stop_charging(c);
+    shutdown(c->socket, SHUT_RDWR);
 
     /* A descriptor in flight counts against the daemon, for all clients together. So a client that
      * leaves one unread goes on paying for its connection. */

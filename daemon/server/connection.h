@@ -16,6 +16,7 @@ typedef struct connection {
     shared_memory staging;
     bool staging_pinned;
     bool descriptor_sent; /* and perhaps not yet received */
+    bool paid_up;         /* it no longer counts against its user's connections */
 
     /* A queued request that could not be decoded may have been a write to anything, so the next
      * call fails with its error. */
