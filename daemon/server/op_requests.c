@@ -65,10 +65,8 @@ ad_status serve_op(connection *c, exchange *x, ad_error *err) {
         else
             handle_remove(t, r.outputs[i]);
     }
-    if (x->queued && (size_t)r.output_count < r.op->n_outputs && status != AD_BAD_HANDLE) {
-        poison_unref(t->stranded);
-        t->stranded = poison_ref(tenant_poison(t, err));
-    }
+    if (x->queued && (size_t)r.output_count < r.op->n_outputs && status != AD_BAD_HANDLE)
+        handles_strand(t, err);
     /* A call that wrote nothing leaves its target as it was, and its caller knows that. Indices are
      * checked by launches of their own, before any write. */
     const bool wrote = t->counters.launches > launches && status != AD_INDEX_OUT_OF_RANGE &&

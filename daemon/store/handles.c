@@ -66,9 +66,23 @@ ad_status handle_find(tenant *t, uint64_t id, handle **out, ad_error *err) {
     return cause ? tenant_meet(t, cause, err) : no_such_handle(id, err);
 }
 
-void handle_spoil(tenant *t, uint64_t id, const ad_error *err) {
-    const handle *h = lookup(t, id);
+static void spoil(tenant *t, const handle *h, const ad_error *err) {
     if (h && h->storage && !h->desc.read_only) storage_poison(h->storage, tenant_poison(t, err));
+}
+
+void handle_spoil(tenant *t, uint64_t id, const ad_error *err) {
+    spoil(t, lookup(t, id), err);
+}
+
+void handles_spoil_all(tenant *t, const ad_error *err) {
+    for (const handle *h = t->handles; h; h = h->hh.next)
+        spoil(t, h, err);
+    handles_strand(t, err);
+}
+
+void handles_strand(tenant *t, const ad_error *err) {
+    poison_unref(t->stranded);
+    t->stranded = poison_ref(tenant_poison(t, err));
 }
 
 void handles_clear(tenant *t) {

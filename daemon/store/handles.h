@@ -27,6 +27,12 @@ ad_status handle_find(tenant *t, uint64_t id, handle **out, ad_error *err);
  */
 void handle_spoil(tenant *t, uint64_t id, const ad_error *err);
 
+/* A queued request has failed without making its handles, so it explains any that are missing. */
+void handles_strand(tenant *t, const ad_error *err);
+
+/* Both of those, for a queued request that might have written or made any handle. */
+void handles_spoil_all(tenant *t, const ad_error *err);
+
 uint64_t handles_count(const tenant *t);
 void handles_clear(tenant *t);
 
