@@ -13,7 +13,6 @@
 
 #define RETIRE_POLL_MS 2
 #define LINGER_POLL_MS 100
-#define SMALL_REPLY_BYTES 2048 /* holds any error */
 
 ad_status connection_create(server *owner, store *st, int socket, const credentials *who,
                             connection **out, ad_error *err) {
@@ -51,14 +50,16 @@ void connection_release(connection *c) {
     poison_unref(c->undecoded);
 }
 
-static int send_reply(int socket, const Arrayd__Reply *reply, int descriptor) {
+/* `reserved` is NULL, or has room for the frame. */
+static int send_reply(int socket, const Arrayd__Reply *reply, uint8_t *reserved, int descriptor) {
     uint8_t small[FRAME_PREFIX_BYTES + SMALL_REPLY_BYTES];
     const size_t bytes = arrayd__reply__get_packed_size(reply);
-    uint8_t *frame = bytes <= SMALL_REPLY_BYTES ? small : malloc(FRAME_PREFIX_BYTES + bytes);
+    uint8_t *at_hand = bytes <= SMALL_REPLY_BYTES ? small : reserved;
+    uint8_t *frame = at_hand ? at_hand : malloc(FRAME_PREFIX_BYTES + bytes);
     if (!frame) return ENOMEM;
     const int failure = frame_send(
         socket, frame, arrayd__reply__pack(reply, frame + FRAME_PREFIX_BYTES), descriptor);
-    if (frame != small) free(frame);
+    if (!at_hand) free(frame);
     return failure;
 }
 
@@ -67,7 +68,7 @@ static int send_error(int socket, const ad_error *err) {
     error_encode(err, &wire);
     Arrayd__Reply reply = ARRAYD__REPLY__INIT;
     reply.error = &wire.error;
-    return send_reply(socket, &reply, -1);
+    return send_reply(socket, &reply, NULL, -1);
 }
 
 void connection_refuse(int socket, const ad_error *err) {
@@ -98,6 +99,7 @@ static ad_status decode_and_serve(connection *c, const envelope_item *item, exch
 static void exchange_begin(exchange *x, const envelope_item *item) {
     x->request = NULL;
     x->queued = item->field == ENVELOPE_QUEUED;
+    x->reply_frame = NULL;
     x->descriptor = -1;
     arrayd__reply__init(&x->reply);
     arena_init(&x->memory, item->bytes);
@@ -132,7 +134,8 @@ static bool run_call(connection *c, const envelope_item *item) {
     t->host_in_flight = false;
     exit_if_device_lost(c, status, true, &err);
 
-    int failure = status == AD_OK ? send_reply(c->socket, &x.reply, x.descriptor) : 0;
+    int failure =
+        status == AD_OK ? send_reply(c->socket, &x.reply, x.reply_frame, x.descriptor) : 0;
     if (failure == ENOMEM || failure == ETOOMANYREFS)
         status = fail(&err, AD_OUT_OF_MEMORY, "the reply could not be sent: %s.",
                       errno_text(failure).text);

@@ -4,6 +4,10 @@
 #include "ops/run.h"
 #include "wire/codec.h"
 
+/* The most that an Array adds to a packed Reply, with room to spare for the Reply's other fields.
+ */
+#define PACKED_ARRAY_BYTES (2 * AD_MAX_RANK * 10 + 64)
+
 ad_status reply_reserve_arrays(exchange *x, size_t count, ad_error *err) {
     if (x->queued) return AD_OK;
     Arrayd__Array *arrays = arena_alloc(&x->memory, count * sizeof *arrays);
@@ -12,7 +16,12 @@ ad_status reply_reserve_arrays(exchange *x, size_t count, ad_error *err) {
     for (size_t i = 0; i < count; i++)
         x->reply.arrays[i] = &arrays[i];
     x->reply.n_arrays = count;
-    return AD_OK;
+
+    const size_t packed = count * PACKED_ARRAY_BYTES;
+    if (packed <= SMALL_REPLY_BYTES) return AD_OK;
+    arena_allow(&x->memory, packed);
+    x->reply_frame = arena_alloc(&x->memory, FRAME_PREFIX_BYTES + packed);
+    return x->reply_frame ? AD_OK : fail_memory(err);
 }
 
 void reply_describe(exchange *x, size_t index, const handle *h) {

@@ -4,13 +4,16 @@
 #include "server/connection.h"
 #include "store/handles.h"
 
+#define SMALL_REPLY_BYTES 2048 /* is sent without allocating, and holds any error */
+
 /* One request and its reply. A handler that fails need not undo what it put in the reply. */
 typedef struct exchange {
     const Arrayd__Request *request;
     bool queued; /* then nothing reads the reply */
     Arrayd__Reply reply;
-    int descriptor; /* goes with the reply, and is then closed; or -1 */
-    arena memory;   /* holds the request, and whatever the reply points to */
+    uint8_t *reply_frame; /* room to pack it in, if that has been reserved */
+    int descriptor;       /* goes with the reply, and is then closed; or -1 */
+    arena memory;         /* holds the request, and whatever the reply points to */
 } exchange;
 
 typedef ad_status request_handler(connection *c, exchange *x, ad_error *err);
