@@ -151,10 +151,11 @@ static ad_status commit(tenant *t, slot *s, edition *e, const file_name *draft, 
     const file_name file = shelf_file_name(&s->key, s->access);
     TRY(account_charge(e->owner, RESOURCE_NAMED_ARRAYS, added, err));
     /* A transient edition deletes a durable one, or a restart would bring back an older value. */
-    const ad_status status = draft                    ? shelf_move(shelf, draft, &file, err)
-                             : is_durable(s->current) ? shelf_delete(shelf, &file, err)
+    bool done = true;
+    const ad_status status = draft                    ? shelf_move(shelf, draft, &file, &done, err)
+                             : is_durable(s->current) ? shelf_delete(shelf, &file, &done, err)
                                                       : AD_OK;
-    if (status == AD_OK)
+    if (done)
         replace(t, s, edition_ref(e));
     else
         account_credit(e->owner, RESOURCE_NAMED_ARRAYS, added);
@@ -291,9 +292,10 @@ ad_status names_grant(tenant *t, ProtobufCBinaryData name, grant access, ad_erro
     const file_name from = shelf_file_name(&s->key, s->access),
                     to = shelf_file_name(&s->key, access);
     const bool moves = is_durable(s->current) && strcmp(from.text, to.text) != 0;
-    const ad_status status = moves ? shelf_move(all->shelf, &from, &to, err) : AD_OK;
+    bool done = true;
+    const ad_status status = moves ? shelf_move(all->shelf, &from, &to, &done, err) : AD_OK;
     pthread_mutex_lock(&all->lock);
-    if (status == AD_OK) s->access = access;
+    if (done) s->access = access;
     pthread_mutex_unlock(&all->lock);
     leave(all, s);
     return explain(status, "granted", name, err);
@@ -304,8 +306,10 @@ ad_status names_remove(tenant *t, ProtobufCBinaryData name, ad_error *err) {
     slot *s;
     TRY(visit_own(t, name, &s, err));
     const file_name file = shelf_file_name(&s->key, s->access);
-    const ad_status status = is_durable(s->current) ? shelf_delete(all->shelf, &file, err) : AD_OK;
-    if (status == AD_OK) replace(t, s, NULL);
+    bool done = true;
+    const ad_status status =
+        is_durable(s->current) ? shelf_delete(all->shelf, &file, &done, err) : AD_OK;
+    if (done) replace(t, s, NULL);
     leave(all, s);
     return explain(status, "removed", name, err);
 }

@@ -100,30 +100,36 @@ ad_status shelf_draft(tenant *t, int shelf, edition *e, file_name *draft, ad_err
     return status;
 }
 
-ad_status shelf_move(int shelf, const file_name *from, const file_name *to, ad_error *err) {
+ad_status shelf_move(int shelf, const file_name *from, const file_name *to, bool *done,
+                     ad_error *err) {
+    *done = false;
     /* A second link to the old file lets a rename that cannot be synced be taken back. */
     const file_name old = temporary_name();
     const bool replacing = linkat(shelf, to->text, shelf, old.text, 0) == 0;
     if (!replacing && errno != ENOENT) return fail_disk(err);
 
     ad_status status = renameat(shelf, from->text, shelf, to->text) == 0 ? AD_OK : fail_disk(err);
-    if (status == AD_OK && fsync(shelf) != 0) {
+    *done = status == AD_OK;
+    if (*done && fsync(shelf) != 0) {
         status = fail_disk(err);
-        if (replacing)
-            renameat(shelf, old.text, shelf, to->text);
-        else
-            renameat(shelf, to->text, shelf, from->text);
+        *done = (replacing ? renameat(shelf, old.text, shelf, to->text)
+                           : renameat(shelf, to->text, shelf, from->text)) != 0;
+        if (*done)
+            error_hint(err, AD_FIX_NONE,
+                       "Nor could it be undone, so it stands, but a power loss may undo it. Check "
+                       "the disk.");
     }
     if (replacing) shelf_discard(shelf, &old);
     return status;
 }
 
-ad_status shelf_delete(int shelf, const file_name *name, ad_error *err) {
-    if (faccessat(shelf, name->text, F_OK, 0) != 0 && errno == ENOENT) return AD_OK;
+ad_status shelf_delete(int shelf, const file_name *name, bool *done, ad_error *err) {
+    *done = faccessat(shelf, name->text, F_OK, 0) != 0 && errno == ENOENT;
+    if (*done) return AD_OK;
     const file_name doomed = temporary_name();
-    TRY(shelf_move(shelf, name, &doomed, err));
-    shelf_discard(shelf, &doomed);
-    return AD_OK;
+    const ad_status status = shelf_move(shelf, name, &doomed, done, err);
+    if (*done) shelf_discard(shelf, &doomed);
+    return status;
 }
 
 ad_status shelf_describe(int shelf, const file_name *name, account *owner, edition **out,

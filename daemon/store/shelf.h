@@ -1,6 +1,6 @@
 /* The directory of stored files. A file's name holds its owner, a hash of its array's name, and who
  * may open it, so that one rename commits any change. Each change is on disk when it returns, and
- * one that fails leaves the directory as it was. Errors give a cause alone. */
+ * one that fails is taken back. Errors give a cause alone. */
 #pragma once
 
 #include "store/edition.h"
@@ -35,9 +35,11 @@ ad_status shelf_scan(int shelf, shelf_visitor *found, void *context, ad_error *e
 ad_status shelf_draft(tenant *t, int shelf, edition *e, file_name *draft, ad_error *err);
 void shelf_discard(int shelf, const file_name *draft);
 
-ad_status shelf_move(int shelf, const file_name *from, const file_name *to,
-                     ad_error *err); /* replaces */
-ad_status shelf_delete(int shelf, const file_name *name, ad_error *err);
+/* *done says whether the directory has changed. After a failure it has only if the disk refused
+ * both to sync the change and to take it back. A move replaces `to`. */
+ad_status shelf_move(int shelf, const file_name *from, const file_name *to, bool *done,
+                     ad_error *err);
+ad_status shelf_delete(int shelf, const file_name *name, bool *done, ad_error *err);
 
 /* stored_file_describe() and stored_file_load(), by file name. */
 ad_status shelf_describe(int shelf, const file_name *name, account *owner, edition **out,
