@@ -15,7 +15,7 @@
 #include "rules/text.h"
 #include "store/tokens.h"
 
-#define PATIENCE_MICROSECONDS 200000
+#define PATIENCE_MICROSECONDS 50000
 #define MAX_PEERS 4
 
 static char directory[] = "/dev/shm/arrayd-fuzz-XXXXXX"; /* where syncing is free */
