@@ -226,11 +226,13 @@ static bool run_trial(long first, const chapter *chapters, size_t count) {
 long sweep(const fault *f, const chapter *chapters, size_t count) {
     trial_fault = f;
     SOON(daemon_is_idle());
-    const int own = count_descriptors(getpid()), daemons = count_descriptors(tested.pid);
+    const int own = count_descriptors(getpid());
+    int daemons = count_descriptors(tested.pid); /* too high if a socket is about to be closed */
     for (long first = 0;; first++) {
         const bool fired = run_trial(first ? first : LONG_MAX, chapters, count);
         SOON(daemon_is_idle());
-        SOON(count_descriptors(tested.pid) == daemons);
+        SOON(count_descriptors(tested.pid) <= daemons);
+        daemons = count_descriptors(tested.pid);
         INSIST(count_descriptors(getpid()) == own);
         INSIST(!maps_shared_memory(tested.pid) && !maps_shared_memory(getpid()));
         if (first > 0 && !fired) return first - 1;

@@ -4,8 +4,8 @@ option(ARRAYD_LIBFUZZER "Drive the fuzz targets with libFuzzer; needs Clang" OFF
 
 add_library(fuzz_harness STATIC choices.c rig.c script.c script_ops.c ../deferred/deferred.c)
 target_link_libraries(fuzz_harness PUBLIC daemon_core npy)
-target_link_options(fuzz_harness PUBLIC
-                    LINKER:--wrap=device_open,--wrap=server_start,--wrap=getpwnam_r)
+target_link_options(fuzz_harness PUBLIC LINKER:--wrap=device_open,--wrap=server_start
+                    LINKER:--wrap=scratch_budget,--wrap=getpwnam_r)
 
 if(ARRAYD_LIBFUZZER)
   foreach(library daemon_core wire rules npy)
@@ -30,8 +30,8 @@ function(add_fuzz_target name seeded_runs)
   endif()
 endfunction()
 
-add_fuzz_target(comparator 2000)
+add_fuzz_target(comparator 4000)
 add_fuzz_target(frames 1500)
 add_fuzz_target(npy 50000)
-add_fuzz_target(requests 500)
-add_fuzz_target(stored 5000)
+add_fuzz_target(requests 1500)
+add_fuzz_target(stored 3000)

@@ -94,6 +94,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     script s = {{data, data + size}};
     s.actor = &s.actors[0];
     rig_begin(RIG_CPU);
+    if (choose(&s.in, 2)) rig_tighten_scratch();
     peer_connect(&s.actor->peer, RIG_USER);
     sort_once(&s);
     peer_hang_up(&s.actor->peer);

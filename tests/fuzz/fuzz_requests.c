@@ -63,6 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (running = RIG_CPU; running < RIG_BACKENDS; running++) {
         requests = calls = 0;
         rig_begin(running);
+        if (size % 2) rig_tighten_scratch();
         script_run(&(script){{data, data + size}, observe});
         rig_end();
     }

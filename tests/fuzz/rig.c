@@ -12,10 +12,12 @@
 #include <unistd.h>
 
 #include "device.h"
+#include "ops/rows.h"
 #include "rules/text.h"
 #include "store/tokens.h"
 
 #define PATIENCE_MICROSECONDS 50000
+#define TIGHT_ALLOWANCE_BYTES 256
 #define MAX_PEERS 4
 
 static char directory[] = "/dev/shm/arrayd-fuzz-XXXXXX"; /* where syncing is free */
@@ -25,15 +27,17 @@ static service services[RIG_BACKENDS];
 static rig_backend current;
 static uint64_t descriptors_at_start;
 static connection *forked;
+static bool scratch_is_tight;
 
 /* These two are shared with the timer's signal handler. */
 static connection *_Atomic serving;
 static atomic_bool out_of_time;
 
-/* ---- What the linker puts in place of the module loader, the event loop and the user database */
+/* ---- What the linker puts in place of the daemon's own functions, and of the user database -- */
 
 __typeof__(device_open) __wrap_device_open;
 __typeof__(server_start) __wrap_server_start;
+__typeof__(scratch_budget) __wrap_scratch_budget, __real_scratch_budget;
 __typeof__(getpwnam_r) __wrap_getpwnam_r;
 
 ad_status __wrap_device_open(device_choice choice, const backend_config *config, backend *host,
@@ -48,6 +52,18 @@ ad_status __wrap_server_start(connection *c, ad_error *err) {
     fcntl(c->socket, F_SETFL, O_NONBLOCK);
     forked = c;
     return AD_OK;
+}
+
+/* An inconsistent comparator or an unsorted table may give results that depend on the budget. No
+ * other op's may, so those always have a tight one on one back end. The daemon's budget for no
+ * operands is its fixed allowance. */
+size_t __wrap_scratch_budget(const op_node *node) {
+    static const op_node no_operands;
+    const bool may_differ = node->code == OP_SEARCHSORTED ||
+                            (node->code == OP_SORT && node->params.ordering.less.count > 0);
+    const size_t budget = __real_scratch_budget(node);
+    if (!scratch_is_tight && (current == RIG_CPU || may_differ)) return budget;
+    return budget - __real_scratch_budget(&no_operands) + TIGHT_ALLOWANCE_BYTES;
 }
 
 int __wrap_getpwnam_r(const char *name, struct passwd *entry, char *buffer, size_t bytes,
@@ -123,12 +139,17 @@ service *rig_begin(rig_backend which) {
     current = which;
     descriptors_at_start = open_descriptors();
     out_of_time = false;
+    scratch_is_tight = false;
     set_timer(PATIENCE_MICROSECONDS);
     return &services[which];
 }
 
 bool rig_ran_out_of_time(void) {
     return out_of_time;
+}
+
+void rig_tighten_scratch(void) {
+    scratch_is_tight = true;
 }
 
 static void load_names(void) {

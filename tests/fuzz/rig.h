@@ -21,6 +21,9 @@ void rig_end(void);
 
 bool rig_ran_out_of_time(void);
 
+/* For this run, small sorts are cut into batches and halves as large ones are. */
+void rig_tighten_scratch(void);
+
 /* Reads the names from disk again, as a restart does. */
 void rig_reload_names(void);
 
