@@ -5,7 +5,7 @@ add_library(daemon_core STATIC ${sources})
 target_include_directories(daemon_core PUBLIC .)
 target_include_directories(daemon_core SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_link_libraries(daemon_core PUBLIC wire kernels_cpu PkgConfig::UV PkgConfig::XXHASH
-                                         PkgConfig::SYSTEMD ${CMAKE_DL_LIBS})
+                                         PkgConfig::SYSTEMD PkgConfig::INIH ${CMAKE_DL_LIBS})
 
 add_executable(arrayd main.c)
 target_link_libraries(arrayd PRIVATE daemon_core)

@@ -18,7 +18,13 @@ static bool gpu_is_present(void) {
 
 ad_status device_open(device_choice choice, const backend_config *config, backend *host,
                       backend **out, ad_error *err) {
-    if (choice == DEVICE_CPU || (choice == DEVICE_AUTO && !gpu_is_present())) {
+    const bool no_gpu = choice == DEVICE_AUTO && !gpu_is_present();
+    if (no_gpu && config->device_index > 0)
+        return fail_hint(err, AD_INVALID_ARGUMENT,
+                         "Check nvidia-smi, or use GPU 0, which the CPU stands in for.",
+                         "there is no GPU %d; this machine shows no NVIDIA GPU.",
+                         config->device_index);
+    if (choice == DEVICE_CPU || no_gpu) {
         *out = host;
         return AD_OK;
     }

@@ -1,28 +1,51 @@
 #include <signal.h>
+#include <sysexits.h>
+#include <systemd/sd-daemon.h>
 
 #include "log.h"
-#include "service.h"
+#include "steward.h"
 
 #define EXIT_USAGE 2
 
-static int report(const ad_error *err, int exit_status) {
-    log_line("%s%s%s", err->message, err->hint[0] ? " " : "", err->hint);
-    return exit_status;
+static void report(const ad_error *err) {
+    log_line(LOG_ERR, "%s%s%s", err->message, err->hint[0] ? " " : "", err->hint);
+    sd_notifyf(false, "STATUS=Could not start: %s", err->message);
+}
+
+static ad_status run(options *chosen, ad_error *err) {
+    log_set_level(chosen->log_level);
+    service daemon;
+    ad_status status = service_open(&daemon, chosen, err);
+    if (status == AD_OK) status = steward_run(&daemon, chosen, err);
+    if (status != AD_OK) {
+        report(err);
+        if (daemon.entrance.socket >= 0) listener_turn_away(daemon.entrance.socket, err);
+    }
+    service_close(&daemon);
+    return status;
 }
 
 int main(int argc, char **argv) {
-    options chosen;
-    ad_error err;
-    if (options_parse(argc, argv, &chosen, &err) != AD_OK) return report(&err, EXIT_USAGE);
-
     /* A closed log or a file size limit must be an error from write(), not the end of the daemon.
-     */
+     * The loop takes over SIGHUP once it runs. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    const int inherited = listener_inherit();
+    log_open();
 
-    service daemon;
-    ad_status status = service_open(&daemon, &chosen, &err);
-    if (status == AD_OK) status = server_run(&daemon.entrance, &daemon.janitor, &err);
-    service_close(&daemon);
-    return status == AD_OK ? EXIT_SUCCESS : report(&err, EXIT_FAILURE);
+    options chosen;
+    ad_error err;
+    int exit_status = EXIT_SUCCESS;
+    if (options_parse(argc, argv, inherited, &chosen, &err) != AD_OK) {
+        report(&err);
+        if (inherited) listener_turn_away(inherited, &err);
+        exit_status = EXIT_USAGE;
+    } else if (!chosen.check_only && run(&chosen, &err) != AD_OK) {
+        /* The units restart a daemon that fails, but leave this status for the next client to
+         * retry. */
+        exit_status = inherited ? EX_UNAVAILABLE : EXIT_FAILURE;
+    }
+    options_free(&chosen);
+    return exit_status;
 }

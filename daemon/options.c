@@ -1,81 +1,79 @@
 #include "options.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
+#include <syslog.h>
 #include <unistd.h>
 #include <uv.h>
 
-#include "rules/bounds.h"
+#include "backend.h"
+#include "settings.h"
 
-#define DEFAULT_USER_HANDLES (4 * (uint64_t)MAX_HANDLES)
-#define USER_NAMED_ARRAYS 65536
+#define SYSTEM_CONFIG "/etc/arrayd/arrayd.conf"
+#define PER_USER_IDLE_SECONDS 60
 
-static const char usage[] =
-    "Usage: arrayd [OPTION]...\n"
-    "Own one GPU, and serve arrays on it to many processes over a Unix socket.\n"
-    "\n"
-    "  --socket PATH           default $ARRAYD_SOCKET, else /run/arrayd/gpuN.sock\n"
-    "  --device DEVICE         auto (default), cpu, cuda or cuda:N. auto takes the CPU\n"
-    "                          only if the machine has no NVIDIA GPU\n"
-    "  --state-dir DIR         for named arrays and compiled kernels; created if missing.\n"
-    "                          Default: one for each socket, in ~/.local/state/arrayd\n"
-    "\n"
-    "Quotas, for each Unix user. SIZE is bytes, or a number with K, M, G or T (powers of 1024).\n"
-    "  --user-quota SIZE       device memory, and host memory too unless that is given\n"
-    "  --user-host-quota SIZE  host memory\n"
-    "  --user-disk-quota SIZE  durable named arrays\n"
-    "  --user-handles N        handles and tokens; default 4194304\n"
-    "  --user-connections N    connections; default the daemon's limit, 4096\n"
-    "\n"
-    "  --help, --version\n";
-
-/* A quota's flag is FLAG_QUOTA plus its resource. */
-enum { FLAG_SOCKET = 256, FLAG_DEVICE, FLAG_STATE_DIR, FLAG_HELP, FLAG_VERSION, FLAG_QUOTA };
-
-static const struct option flags[] = {
-    {"socket", required_argument, NULL, FLAG_SOCKET},
-    {"device", required_argument, NULL, FLAG_DEVICE},
-    {"state-dir", required_argument, NULL, FLAG_STATE_DIR},
-    {"user-quota", required_argument, NULL, FLAG_QUOTA + RESOURCE_DEVICE_BYTES},
-    {"user-host-quota", required_argument, NULL, FLAG_QUOTA + RESOURCE_HOST_BYTES},
-    {"user-disk-quota", required_argument, NULL, FLAG_QUOTA + RESOURCE_DISK_BYTES},
-    {"user-handles", required_argument, NULL, FLAG_QUOTA + RESOURCE_HANDLES},
-    {"user-connections", required_argument, NULL, FLAG_QUOTA + RESOURCE_CONNECTIONS},
-    {"help", no_argument, NULL, FLAG_HELP},
-    {"version", no_argument, NULL, FLAG_VERSION},
-    {0},
-};
+/* A setting's flag is FLAG_SETTING plus its row. */
+enum { FLAG_CHECK = 256, FLAG_HELP, FLAG_VERSION, FLAG_SETTING };
 
 #define bad_usage(err, ...) fail_hint(err, AD_INVALID_ARGUMENT, "See 'arrayd --help'.", __VA_ARGS__)
 
-static bool parse_size(const char *text, uint64_t *out) {
-    static const char units[] = "KMGT";
-    char *end;
-    double value = strtod(text, &end);
-    if (end == text || end != text + strspn(text, "0123456789.")) return false;
-    const char *unit = *end ? strchr(units, *end & ~0x20) : NULL;
-    if (unit && *unit) {
-        value *= (double)(UINT64_C(1) << 10 * (unit - units + 1));
-        end += end[1] == 'i' ? 2 : 1;
+static void print_usage(void) {
+    puts("Usage: arrayd [OPTION]...\n"
+         "Own one GPU, and serve arrays on it to many processes over a Unix socket.\n");
+    const char *section = NULL;
+    for (const setting *s = setting_table; s < setting_table + setting_count; s++) {
+        if (s->section && (!section || strcmp(section, s->section) != 0))
+            printf("\nAlso in the file, under [%s]:\n", section = s->section);
+        char form[40];
+        snprintf(form, sizeof form, "--%s %s", s->flag, s->kind ? s->kind->placeholder : "PATH");
+        printf("  %-27s%s%s%s\n", form, s->key ? s->key : "", s->key ? ": " : "", s->help);
     }
-    if (*end == 'B') end++;
-    if (*end || value < 1 || value > 0x1p62) return false;
-    *out = (uint64_t)value;
-    return true;
+    puts(
+        "\n  --check                    read the flags and the file, and exit\n"
+        "  --help, --version\n\n"
+        "Flags override the file, and SIGHUP reads it again. Limits bound all users together, and\n"
+        "quotas each Unix user; a section [user NAME] gives one user other quotas. SIZE is bytes,\n"
+        "or a number with K, M, G or T (powers of 1024). The device auto takes the CPU only if "
+        "the\n"
+        "machine has no NVIDIA GPU.");
 }
 
-static ad_status parse_device(const char *text, options *out, ad_error *err) {
-    const char *index = strncmp(text, "cuda:", 5) == 0 ? text + 5
-                        : strcmp(text, "cuda") == 0    ? "0"
-                                                       : "";
-    const size_t digits = strspn(index, "0123456789");
-    if (digits > 0 && digits <= 4 && !index[digits]) {
-        out->device = DEVICE_CUDA;
-        out->device_index = (int)strtol(index, NULL, 10);
-    } else if (strcmp(text, "auto") == 0 || strcmp(text, "cpu") == 0) {
-        out->device = text[0] == 'a' ? DEVICE_AUTO : DEVICE_CPU;
-    } else {
-        return bad_usage(err, "--device is '%s', and must be auto, cpu, cuda or cuda:N.", text);
+static ad_status read_flags(int argc, char **argv, options *out, ad_error *err) {
+    struct option flags[MAX_SETTINGS + 4] = {{"check", no_argument, NULL, FLAG_CHECK},
+                                             {"help", no_argument, NULL, FLAG_HELP},
+                                             {"version", no_argument, NULL, FLAG_VERSION}};
+    for (int row = 0; row < setting_count; row++)
+        flags[3 + row] =
+            (struct option){setting_table[row].flag, required_argument, NULL, FLAG_SETTING + row};
+    opterr = 0;
+    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;) {
+        switch (flag) {
+        case ':': return bad_usage(err, "%s needs a value.", argv[optind - 1]);
+        case '?':
+            return optopt > 0 && optopt < FLAG_CHECK
+                       ? bad_usage(err, "-%c is not an option.", optopt)
+                       : bad_usage(err, "%s is not an option.", argv[optind - 1]);
+        case FLAG_HELP: print_usage(); exit(EXIT_SUCCESS);
+        case FLAG_VERSION: puts("arrayd " ARRAYD_VERSION); exit(EXIT_SUCCESS);
+        case FLAG_CHECK: out->check_only = true; break;
+        default: out->flags[flag - FLAG_SETTING] = optarg;
+        }
+    }
+    return optind < argc ? bad_usage(err, "'%s' is not an option.", argv[optind]) : AD_OK;
+}
+
+static ad_status apply_flags(options *out, ad_error *err) {
+    for (int row = 0; row < setting_count; row++) {
+        const setting *s = &setting_table[row];
+        const char *value = out->flags[row];
+        if (!value || !s->kind) continue;
+        if (s->offset == offsetof(options, device) && strncmp(value, "cuda:", 5) == 0 &&
+            setting_table[SETTING_GPU].kind->parse(value + 5, &out->device_index))
+            value = "cuda";
+        if (!s->kind->parse(value, (char *)out + s->offset))
+            return bad_usage(err, "--%s is '%s', and must be %s.", s->flag, value,
+                             s->kind->expected);
     }
     return AD_OK;
 }
@@ -85,21 +83,6 @@ static ad_status set_state_dir(options *out, const char *path, ad_error *err) {
         (size_t)snprintf(out->state_dir, sizeof out->state_dir, "%s", path) < sizeof out->state_dir)
         return AD_OK;
     return bad_usage(err, "the state directory's path is %s.", *path ? "too long" : "empty");
-}
-
-static ad_status apply(int flag, const char *name, const char *value, options *out, ad_error *err) {
-    switch (flag) {
-    case FLAG_SOCKET: return socket_address(value, &out->address, err);
-    case FLAG_DEVICE: return parse_device(value, out, err);
-    case FLAG_STATE_DIR: return set_state_dir(out, value, err);
-    case FLAG_HELP: fputs(usage, stdout); exit(EXIT_SUCCESS);
-    case FLAG_VERSION: puts("arrayd " ARRAYD_VERSION); exit(EXIT_SUCCESS);
-    default:
-        if (parse_size(value, &out->quota.of[flag - FLAG_QUOTA])) return AD_OK;
-        return bad_usage(err,
-                         "--%s is '%s', and must be a positive amount such as 4096, 512M or 1.5G.",
-                         name, value);
-    }
 }
 
 /* Each socket gets a directory of its own, named for its whole path, so that daemons do not clash.
@@ -123,27 +106,87 @@ static ad_status default_state_dir(options *out, ad_error *err) {
     return set_state_dir(out, path, err);
 }
 
-ad_status options_parse(int argc, char **argv, options *out, ad_error *err) {
-    *out = (options){0};
-    opterr = 0;
-    for (int flag, index = 0; (flag = getopt_long(argc, argv, ":", flags, &index)) != -1;) {
-        if (flag == ':') return bad_usage(err, "%s needs a value.", argv[optind - 1]);
-        if (flag == '?' && optopt > 0 && optopt < FLAG_SOCKET)
-            return bad_usage(err, "-%c is not an option.", optopt);
-        if (flag == '?') return bad_usage(err, "%s is not an option.", argv[optind - 1]);
-        TRY(apply(flag, flags[index].name, optarg, out, err));
+static short_text gpu_text(const options *chosen) {
+    short_text gpu;
+    snprintf(gpu.text, sizeof gpu.text, "%d", chosen->device_index);
+    return gpu;
+}
+
+static ad_status choose_socket(options *out, ad_error *err) {
+    if (out->inherited_socket) {
+        socklen_t bytes = sizeof out->address - 1;
+        getsockname(out->inherited_socket, (struct sockaddr *)&out->address, &bytes);
+        return out->address.sun_path[0]
+                   ? AD_OK
+                   : fail(err, AD_INVALID_ARGUMENT, "the inherited socket has no path.");
     }
-    if (optind < argc) return bad_usage(err, "'%s' is not an option.", argv[optind]);
+    const char *path =
+        out->flags[SETTING_SOCKET] ? out->flags[SETTING_SOCKET] : socket_from_environment();
+    return path ? socket_address(path, &out->address, err)
+                : system_socket_address(gpu_text(out).text, &out->address, err);
+}
 
-    uint64_t *quota = out->quota.of;
-    if (!quota[RESOURCE_HOST_BYTES]) quota[RESOURCE_HOST_BYTES] = quota[RESOURCE_DEVICE_BYTES];
-    if (!quota[RESOURCE_HANDLES]) quota[RESOURCE_HANDLES] = DEFAULT_USER_HANDLES;
-    quota[RESOURCE_NAMED_ARRAYS] = USER_NAMED_ARRAYS;
-    for (resource what = 0; what < RESOURCE_END; what++)
-        if (!quota[what]) quota[what] = UNLIMITED;
+static bool listens_at(const options *chosen, gpu_address_fn *locate) {
+    struct sockaddr_un address;
+    ad_error none;
+    return locate(gpu_text(chosen).text, &address, &none) == AD_OK &&
+           strcmp(address.sun_path, chosen->address.sun_path) == 0;
+}
 
-    char gpu[16];
-    snprintf(gpu, sizeof gpu, "%d", out->device_index);
-    if (!out->address.sun_path[0]) TRY(default_socket_address(gpu, &out->address, err));
-    return out->state_dir[0] ? AD_OK : default_state_dir(out, err);
+/* A daemon on any other socket is someone's experiment, and reads only a file that it is given. */
+static void choose_config(options *out) {
+    char *path = out->config;
+    const char *given = out->flags[SETTING_CONFIG], *config_home = getenv("XDG_CONFIG_HOME"),
+               *home = getenv("HOME");
+    const bool per_user = listens_at(out, user_socket_address);
+    if (given || listens_at(out, system_socket_address))
+        snprintf(path, PATH_MAX, "%s", given ? given : SYSTEM_CONFIG);
+    else if (per_user && config_home && config_home[0] == '/')
+        snprintf(path, PATH_MAX, "%s/arrayd/arrayd.conf", config_home);
+    else if (per_user && home)
+        snprintf(path, PATH_MAX, "%s/.config/arrayd/arrayd.conf", home);
+    if (!given && access(path, F_OK) != 0 && errno == ENOENT) path[0] = '\0';
+}
+
+ad_status options_reload(const options *current, options *out, ad_error *err) {
+    const bool on_demand = current->inherited_socket && listens_at(current, user_socket_address);
+    *out = (options){.inherited_socket = current->inherited_socket,
+                     .address = current->address,
+                     .device_index = current->device_index,
+                     .check_only = current->check_only,
+                     .kernel_cache_bytes = DEFAULT_KERNEL_CACHE_BYTES,
+                     .idle_seconds = on_demand ? PER_USER_IDLE_SECONDS : 0,
+                     .log_level = LOG_INFO};
+    memcpy(out->state_dir, current->state_dir, sizeof out->state_dir);
+    memcpy(out->flags, current->flags, sizeof out->flags);
+    choose_config(out);
+    if (out->config[0] || out->flags[SETTING_CONFIG]) TRY(config_read(out->config, out, err));
+    TRY(apply_flags(out, err));
+
+    /* The daemons of all GPUs read one file, so each takes the next port. */
+    if (out->metrics.any.sa_family == AF_UNSPEC) return AD_OK;
+    in_port_t *port = out->metrics.any.sa_family == AF_INET ? &out->metrics.v4.sin_port
+                                                            : &out->metrics.v6.sin6_port;
+    const int own_port = ntohs(*port) + out->device_index;
+    *port = htons((uint16_t)own_port);
+    return own_port <= UINT16_MAX
+               ? AD_OK
+               : bad_usage(err, "the metrics port plus the GPU's number is %d, which is no port.",
+                           own_port);
+}
+
+ad_status options_parse(int argc, char **argv, int inherited_socket, options *out, ad_error *err) {
+    *out = (options){0};
+    options fixed = {.inherited_socket = inherited_socket};
+    TRY(read_flags(argc, argv, &fixed, err));
+    TRY(apply_flags(&fixed, err));
+    TRY(choose_socket(&fixed, err));
+    const char *state_dir = fixed.flags[SETTING_STATE_DIR];
+    TRY(state_dir ? set_state_dir(&fixed, state_dir, err) : default_state_dir(&fixed, err));
+    return options_reload(&fixed, out, err);
+}
+
+void options_free(options *chosen) {
+    free(chosen->users);
+    chosen->users = NULL;
 }

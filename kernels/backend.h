@@ -85,11 +85,30 @@ typedef struct backend_ops {
      * both NULL, and is given only the plans that it accepts. */
     bool (*can_sort_by_key)(const stream *s, const keyed_plan *plan);
     ad_status (*sort_by_key)(stream *s, const keyed_plan *plan, ad_error *err);
+
+    /* Bounds the compiled kernels on disk. Any thread may call it. NULL if nothing is compiled. */
+    void (*limit_kernel_cache)(backend *b, uint64_t bytes);
+
+    /* Name the calling thread's work between them, for a profiler. Both may be NULL. */
+    void (*range_begin)(const char *client, const char *op);
+    void (*range_end)(void);
 } backend_ops;
+
+#define DEFAULT_KERNEL_CACHE_BYTES (UINT64_C(128) << 20)
+
+typedef struct cache_counts {
+    _Atomic uint64_t hits, misses;
+} cache_counts;
+
+static inline void cache_count(cache_counts *counts, bool hit) {
+    atomic_fetch_add_explicit(hit ? &counts->hits : &counts->misses, 1, memory_order_relaxed);
+}
+
+enum { CACHE_KERNELS, CACHE_KERNEL_FILES, CACHE_GEMM_PLANS, CACHE_CONV_PLANS, CACHE_END };
 
 #define DTYPE_BIT(dtype) (UINT32_C(1) << (dtype))
 
-/* The first member of each back end's own struct. Read-only once it is open. */
+/* The first member of each back end's own struct. Read-only once it is open, but for `caches`. */
 struct backend {
     const backend_ops *ops;
     const char *name; /* "cpu" or "cuda" */
@@ -102,6 +121,8 @@ struct backend {
      * convolves float32 and float64. Lowering widens what it lacks. */
     uint32_t gemm_dtypes, conv_dtypes;
     const ad_error *conv_missing; /* why conv cannot run here, or NULL if it can */
+
+    cache_counts caches[CACHE_END]; /* those that it lacks stay at 0 */
 };
 
 typedef struct backend_config {

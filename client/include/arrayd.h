@@ -165,7 +165,8 @@ typedef struct ad_client ad_client;
 typedef struct ad_array ad_array;
 
 /* Connects to `socket`, or if that is NULL to $ARRAYD_SOCKET, else to /run/arrayd/gpuN.sock with
- * N from $ARRAYD_GPU (default 0). If the connection breaks, the next call makes a new one. */
+ * N from $ARRAYD_GPU (default 0). If that does not exist either, it uses a daemon of this user's
+ * own, and starts it if need be. If the connection breaks, the next call makes a new one. */
 AD_API ad_client *ad_connect(const char *socket);
 
 /* Finishes queued calls, then frees the client and all its arrays, which no other thread may be
@@ -213,6 +214,23 @@ typedef struct ad_info {
 } ad_info;
 
 AD_API ad_status ad_get_info(ad_client *client, ad_info *info);
+
+/* One connection to the daemon. Counts run from its start. */
+typedef struct ad_activity {
+    uint64_t id;      /* not reused while the daemon runs */
+    uint32_t user;    /* a Unix user id */
+    int32_t pid;      /* as the daemon sees it; 0 if that is not known */
+    char process[16]; /* its name, with anything unprintable replaced; may be empty */
+    uint64_t device_bytes, host_bytes; /* that it allocated and that still exist */
+    uint64_t requests, errors;
+    uint64_t device_nanoseconds; /* spent launching work on the device, or waiting for it */
+} ad_activity;
+
+/* In these two, root and the daemon's own user see every user, and others only themselves. The
+ * first gives every connection but this one, oldest first, and the second Prometheus's text format.
+ * free() the result. */
+AD_API ad_status ad_get_activity(ad_client *client, ad_activity **connections, size_t *count);
+AD_API ad_status ad_get_metrics(ad_client *client, char **text);
 
 /* ---- Making and freeing arrays ------------------------------------------------------------- */
 

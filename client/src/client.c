@@ -1,6 +1,9 @@
 /* Calls on a client as a whole. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
 
 #include "client.h"
 
@@ -12,11 +15,24 @@ static void client_free(ad_client *client) {
     free(client);
 }
 
+/* Sets *own_gpu only if the daemon is this user's own. A setuid program starts none. */
+static ad_status find_daemon(const char *socket, struct sockaddr_un *address, const char **own_gpu,
+                             ad_error *err) {
+    if (!socket) socket = socket_from_environment();
+    if (socket) return socket_address(socket, address, err);
+    const char *gpu = secure_getenv("ARRAYD_GPU");
+    if (!gpu || !*gpu) gpu = "0";
+    TRY(system_socket_address(gpu, address, err));
+    if (access(address->sun_path, F_OK) == 0 || errno != ENOENT || getauxval(AT_SECURE))
+        return AD_OK;
+    *own_gpu = gpu;
+    return user_socket_address(gpu, address, err);
+}
+
 static ad_status client_create(const char *socket, ad_client **out, ad_error *err) {
     struct sockaddr_un address;
-    const char *gpu = secure_getenv("ARRAYD_GPU");
-    TRY(socket ? socket_address(socket, &address, err)
-               : default_socket_address(gpu && *gpu ? gpu : "0", &address, err));
+    const char *own_gpu = "";
+    TRY(find_daemon(socket, &address, &own_gpu, err));
     ad_client *client = malloc(sizeof *client);
     uint8_t *queue =
         malloc(FRAME_PREFIX_BYTES + MAX_FRAME_BYTES); /* untouched pages cost nothing */
@@ -30,6 +46,7 @@ static ad_status client_create(const char *socket, ad_client **out, ad_error *er
                           .address = address,
                           .socket = -1,
                           .queue = queue};
+    snprintf(client->own_gpu, sizeof client->own_gpu, "%s", own_gpu);
     fork_watch(client);
     *out = client;
     return AD_OK;

@@ -16,6 +16,7 @@ struct ad_client {
      * the lock from the others, or from fork(). */
     pthread_mutex_t turnstile, lock;
     struct sockaddr_un address;
+    char own_gpu[8]; /* the GPU's number if the address is this user's own daemon's; else empty */
 
     /* The link: one connection to the daemon. */
     int socket;     /* -1 between links */
@@ -133,6 +134,17 @@ ad_status link_map(ad_client *client, const Arrayd__Request *request, bool writa
                               ARRAYD__REQUEST__KIND_##KIND,                          \
                               {.member = (message)}})
 #define EMPTY_REQUEST(KIND, member) REQUEST(KIND, member, &(Arrayd__Empty)ARRAYD__EMPTY__INIT)
+
+/* Connects to the client's address. Returns 0 or an errno value. */
+int link_dial(ad_client *client);
+
+/* ---- own_daemon.c -------------------------------------------------------------------------- */
+
+/* Connects to this user's own daemon, and starts it if none listens. Sets *started if it did. */
+ad_status own_daemon_dial(ad_client *client, bool *started, ad_error *err);
+
+/* Replaces the error of a daemon that hung up while starting with the last line of its log. */
+void own_daemon_explain(const ad_client *client, ad_error *err);
 
 /* ---- array.c ------------------------------------------------------------------------------- */
 

@@ -181,19 +181,22 @@ ad_status link_map(ad_client *client, const Arrayd__Request *request, bool writa
     return AD_OK;
 }
 
-static ad_status dial(ad_client *client, ad_error *err) {
+int link_dial(ad_client *client) {
     const int socket_end = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    int cause = socket_end < 0 ? errno : EINTR;
-    while (cause == EINTR)
-        cause = connect(socket_end, (const struct sockaddr *)&client->address,
-                        sizeof client->address) == 0
-                    ? 0
-                    : errno;
-    if (!cause) {
+    if (socket_end < 0) return errno;
+    const struct sockaddr *address = (const struct sockaddr *)&client->address;
+    const int cause =
+        TEMP_FAILURE_RETRY(connect(socket_end, address, sizeof client->address)) == 0 ? 0 : errno;
+    if (cause)
+        close(socket_end);
+    else
         client->socket = socket_end;
-        return AD_OK;
-    }
-    if (socket_end >= 0) close(socket_end);
+    return cause;
+}
+
+static ad_status dial(ad_client *client, ad_error *err) {
+    const int cause = link_dial(client);
+    if (!cause) return AD_OK;
     const char *hint = cause == EACCES ? "Ask for access to the socket and its directory."
                                        : "Start arrayd, or set ARRAYD_SOCKET to its socket.";
     return fail_hint(err, AD_NO_DAEMON, hint, "no daemon answers at %s: %s.",
@@ -219,8 +222,10 @@ ad_status link_ready(ad_client *client, ad_error *err) {
         client->ending_is_news = false;
         return (*err = client->ending).code;
     }
-    TRY(dial(client, err));
+    bool started = false;
+    TRY(client->own_gpu[0] ? own_daemon_dial(client, &started, err) : dial(client, err));
     const ad_status status = greet(client, err);
+    if (status == AD_NO_DAEMON && started) own_daemon_explain(client, err);
     if (status != AD_OK) link_end(client, err);
     return status;
 }

@@ -14,9 +14,11 @@ void job_before_launch(job *j) {
     j->mark_before_launch = job_mark(j);
     j->lane->busy = true;
     j->lane->tenant->counters.launches++;
+    lane_enter(j->lane);
 }
 
 ad_status job_after_launch(job *j, ad_status status) {
+    lane_leave(j->lane);
     job_rewind(j, j->mark_before_launch);
     TRY(status);
     TRY(lane_pace(j->lane, j->work, j->err));
@@ -42,6 +44,9 @@ void job_rewind(job *j, int mark) {
 
 ad_status job_download(job *j, const tensor *t, void *to) {
     j->lane->busy = true;
-    return j->backend->ops->copy(j->stream, COPY_TO_HOST, to, tensor_data(t), desc_bytes(&t->desc),
-                                 false, j->err);
+    lane_enter(j->lane);
+    const ad_status status = j->backend->ops->copy(j->stream, COPY_TO_HOST, to, tensor_data(t),
+                                                   desc_bytes(&t->desc), false, j->err);
+    lane_leave(j->lane);
+    return status;
 }

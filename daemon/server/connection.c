@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "log.h"
 #include "server/requests.h"
@@ -80,7 +81,8 @@ void connection_refuse(int socket, const ad_error *err) {
 static void exit_if_device_lost(connection *c, ad_status status, bool tell_client,
                                 const ad_error *err) {
     if (status != AD_DEVICE_FAULT) return;
-    log_line("the device has failed, so the daemon is exiting: %s", err->message);
+    log_client(LOG_ERR, &c->tenant.meter.who, status,
+               "the device has failed, so the daemon is exiting: %s", err->message);
     if (tell_client && !has_unread_replies(c)) send_error(c->socket, err);
     _exit(EXIT_FAILURE);
 }
@@ -105,12 +107,24 @@ static void exchange_begin(exchange *x, const envelope_item *item) {
     arena_init(&x->memory, item->bytes);
 }
 
+static unsigned kind_of(const exchange *x) {
+    return x->request ? x->request->kind_case : 0;
+}
+
+static void count_request(connection *c, const exchange *x, ad_status status, const ad_error *err) {
+    meter_request(&c->tenant.meter, kind_of(x), status);
+    if (status != AD_OK)
+        log_client(LOG_DEBUG, &c->tenant.meter.who, status, "%s %s: %s", ad_status_name(status),
+                   err->op, err->message);
+}
+
 static void run_queued(connection *c, const envelope_item *item) {
     exchange x;
     ad_error err;
     exchange_begin(&x, item);
     const ad_status status = decode_and_serve(c, item, &x, &err);
     exit_if_device_lost(c, status, true, &err);
+    count_request(c, &x, status, &err);
     if (status != AD_OK) {
         if (!x.request && !c->undecoded) c->undecoded = poison_ref(tenant_poison(&c->tenant, &err));
         /* The client is not at fault here, and will go on to use what the request was to write. */
@@ -122,6 +136,7 @@ static void run_queued(connection *c, const envelope_item *item) {
 
 /* Returns whether the Reply was sent. */
 static bool run_call(connection *c, const envelope_item *item) {
+    const uint64_t began = uv_hrtime();
     tenant *t = &c->tenant;
     exchange x;
     ad_error err;
@@ -133,6 +148,8 @@ static bool run_call(connection *c, const envelope_item *item) {
     if (t->host_in_flight && lane_wait(&t->device, &err) != AD_OK) status = err.code;
     t->host_in_flight = false;
     exit_if_device_lost(c, status, true, &err);
+    count_request(c, &x, status, &err);
+    meter_latency(&t->meter, kind_of(&x), uv_hrtime() - began);
 
     int failure =
         status == AD_OK ? send_reply(c->socket, &x.reply, x.reply_frame, x.descriptor) : 0;

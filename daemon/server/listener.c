@@ -3,10 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "server/connection.h"
 #include "store/directory.h"
 #include "wire/address.h"
 
@@ -70,10 +73,61 @@ ad_status listener_open(listener *l, const char *path, ad_error *err) {
     return status;
 }
 
+static bool is_listening(int descriptor) {
+    return sd_is_socket_unix(descriptor, SOCK_STREAM, true, NULL, 0) > 0;
+}
+
+static bool from_library; /* then no one else holds the socket */
+
+int listener_inherit(void) {
+    int socket = 0;
+    if (sd_listen_fds(true) > 0 && is_listening(SD_LISTEN_FDS_START)) {
+        socket = SD_LISTEN_FDS_START;
+    } else if ((from_library = is_listening(STDIN_FILENO))) {
+        unsetenv("NOTIFY_SOCKET"); /* these were meant for the client */
+        unsetenv("WATCHDOG_USEC");
+        socket = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        if (socket < 0 || !freopen("/dev/null", "r", stdin)) return 0;
+    }
+    if (socket) fcntl(socket, F_SETFL, O_NONBLOCK);
+    return socket;
+}
+
+void listener_turn_away(int socket, const ad_error *why) {
+    ad_error err;
+    error_set(&err, why->code, "arrayd could not start: %s", why->message);
+    error_hint(&err, AD_FIX_NONE, "%s", why->hint);
+    error_name_op(&err, "connect");
+    if (from_library)
+        shutdown(socket, SHUT_RD); /* no one may join the queue after its last client */
+    for (int left = SOMAXCONN, client;
+         left > 0 && (client = accept4(socket, NULL, NULL, SOCK_CLOEXEC)) >= 0; left--) {
+        connection_refuse(client, &err);
+        close(client);
+    }
+}
+
+void listener_adopt(listener *l, const char *path, int inherited_socket) {
+    *l = (listener){.socket = inherited_socket, .path = path, .inherited = true};
+}
+
+/* The library holds the lock on the directory while it connects. So with the lock, a client is
+ * either in the socket's queue already or will find the daemon gone, and its files unlocked. */
+bool listener_bar(const listener *l) {
+    struct sockaddr_un copy;
+    snprintf(copy.sun_path, sizeof copy.sun_path, "%s", l->path);
+    const int parent = open(dirname(copy.sun_path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (parent < 0) return errno == ENOENT; /* then no client can come, as after a logout */
+    struct pollfd queue = {.fd = l->socket, .events = POLLIN};
+    if (flock(parent, LOCK_EX | LOCK_NB) == 0 && poll(&queue, 1, 0) == 0) return true;
+    close(parent);
+    return false;
+}
+
 void listener_close(listener *l) {
     if (l->socket < 0) return;
     struct stat about;
-    if (lstat(l->path, &about) == 0 && about.st_dev == l->identity.st_dev &&
+    if (!l->inherited && lstat(l->path, &about) == 0 && about.st_dev == l->identity.st_dev &&
         about.st_ino == l->identity.st_ino)
         unlink(l->path);
     close(l->socket);

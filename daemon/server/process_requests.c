@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "server/peer.h"
 #include "server/requests.h"
 #include "server/server.h"
 #include "store/tokens.h"
@@ -52,6 +53,7 @@ ad_status serve_fork(connection *c, exchange *x, ad_error *err) {
         return fail(err, AD_OUT_OF_MEMORY, "the daemon could not make a socket: %s.",
                     errno_text(errno).text);
     x->descriptor = ends[1];
+    peer_expect_child(ends[0]);
     const ad_status status = start_child(c, ends[0], err);
     if (status != AD_OK) close(ends[0]);
     return status;

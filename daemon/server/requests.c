@@ -123,6 +123,8 @@ static const request_def request_table[] = {
     [ARRAYD__REQUEST__KIND_SHARE] = {"share", serve_share},
     [ARRAYD__REQUEST__KIND_ATTACH] = {"attach", serve_attach},
     [ARRAYD__REQUEST__KIND_FORK] = {"fork", serve_fork, .gives_descriptor = true},
+    [ARRAYD__REQUEST__KIND_CLIENTS] = {"clients", serve_clients},
+    [ARRAYD__REQUEST__KIND_METRICS] = {"metrics", serve_metrics},
 };
 
 static ad_status serve_row(connection *c, const request_def *def, exchange *x, ad_error *err) {
@@ -136,12 +138,22 @@ static ad_status serve_row(connection *c, const request_def *def, exchange *x, a
     return def->serve(c, x, err);
 }
 
+static const char *range_name(const Arrayd__Request *request) {
+    const op_def *op = request->kind_case == ARRAYD__REQUEST__KIND_OP
+                           ? op_lookup((op_code)request->op->code)
+                           : NULL;
+    return op ? op->name : request_table[request->kind_case].name;
+}
+
 ad_status serve_request(connection *c, exchange *x, ad_error *err) {
     const size_t kind = x->request->kind_case;
     if (kind == ARRAYD__REQUEST__KIND__NOT_SET || kind >= COUNT_OF(request_table))
         return fail(err, AD_UNSUPPORTED,
                     "the request is empty, or of a kind that this daemon does not know.");
+    const backend_ops *device = c->tenant.store->device->ops;
+    if (device->range_begin) device->range_begin(c->tenant.meter.who.label, range_name(x->request));
     const ad_status status = serve_row(c, &request_table[kind], x, err);
+    if (device->range_end) device->range_end();
     if (status != AD_OK) error_name_op(err, request_table[kind].name);
     return status;
 }

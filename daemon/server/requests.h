@@ -24,6 +24,7 @@ request_handler serve_op, serve_release;
 request_handler serve_read, serve_write, serve_map, serve_stage;
 request_handler serve_publish, serve_open, serve_is_current, serve_grant, serve_remove, serve_list;
 request_handler serve_share, serve_attach, serve_fork;
+request_handler serve_clients, serve_metrics;
 
 void staging_close(connection *c);
 

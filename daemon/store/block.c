@@ -72,6 +72,10 @@ ad_status block_alloc(lane *l, account *payer, block_kind kind, size_t bytes, bl
         free(b);
         return status;
     }
+    if (payer == l->tenant->account) {
+        b->maker = l->tenant->meter.id;
+        tally_add(&l->tenant->meter.bytes[b->placement], cost_of(b));
+    }
     *out = b;
     return AD_OK;
 }
@@ -94,6 +98,7 @@ void block_unref(lane *l, block *b) {
         s->backend->ops->release(s, b->data, b->bytes);
     }
     account_credit(b->payer, resource_of(b), cost_of(b));
+    if (b->maker) meter_freed(&st->roster, &l->tenant->meter, b->maker, b->placement, cost_of(b));
     free(b);
 }
 

@@ -21,6 +21,7 @@ typedef struct block {
     block_kind kind;
     shared_memory mappable;
     account *payer;
+    uint64_t maker; /* the id of the meter that counts it, or 0 */
 
     /* Whether more than one lane may use it. Until then, that lane's stream orders every use and
      * the release, and the block needs no fences. Only that lane sets it. */

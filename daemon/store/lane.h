@@ -31,6 +31,10 @@ struct lane {
 ad_status lane_open(lane *l, tenant *t, ad_placement placement, ad_error *err);
 void lane_close(lane *l); /* after lane_wait(); accepts one that failed to open */
 
+/* Bracket a launch or a copy, so that the meter and the watchdog see the time that it takes. */
+void lane_enter(lane *l);
+void lane_leave(lane *l);
+
 /* Waits for all its work, and lets go of the blocks that the work held. */
 ad_status lane_wait(lane *l, ad_error *err);
 

@@ -227,6 +227,7 @@ ad_status names_open(tenant *t, const credentials *who, ProtobufCBinaryData name
     TRY(resolve(who->user, name, &key, err));
     edition *e = look(all, who, &key, &loaded);
     ad_status status = AD_OK;
+    if (matches(e, version)) cache_count(&t->store->roster.name_loads, loaded);
     if (matches(e, version) && !loaded) {
         /* Wait for any load or publish that is under way, then look again. */
         edition_unref(t, e);
@@ -391,7 +392,7 @@ static ad_status describe(int shelf, const name_key *key, const file_name *file,
         status = fail(err, AD_STORAGE_ERROR, "its file holds another array.");
     }
     if (status != AD_STORAGE_ERROR) return status;
-    log_line("names/%s cannot be used: %s", file->text, err->message);
+    log_line(LOG_WARNING, "names/%s cannot be used: %s", file->text, err->message);
     TRY(edition_create(owner, file->text, strlen(file->text), 0, out, err));
     (*out)->damaged = true;
     return AD_OK;

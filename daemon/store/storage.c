@@ -241,8 +241,10 @@ ad_status storage_copy(tenant *t, storage *s, copy_direction direction, size_t o
     TRY(tenant_check_cancelled(t, err));
     TRY(storage_admit(l, s, inward, &a, err));
     char *data = a.use.block->data + offset;
+    lane_enter(l);
     const ad_status status = l->stream->backend->ops->copy(
         l->stream, direction, inward ? data : buffer, inward ? buffer : data, bytes, false, err);
+    lane_leave(l);
     storage_leave(l, &a, 1);
     return status;
 }

@@ -19,6 +19,7 @@ struct tenant {
     lane device, host;
     struct handle *handles;
     counters counters;
+    meter meter;
 
     bool host_in_flight; /* the device lane may be using host memory, so replies must wait */
 

@@ -118,6 +118,8 @@ static void work(pool *p, runner *self) {
     self->started = true;
     pthread_mutex_unlock(&p->lock);
     r->task(r->context, index, r->count <= p->slots ? (int)index : self->id);
+    if (r->client->progressed)
+        atomic_store_explicit(r->client->progressed, true, memory_order_relaxed);
     pthread_mutex_lock(&p->lock);
     self->granted = NULL;
     p->free_slots++;

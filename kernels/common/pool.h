@@ -12,6 +12,7 @@ typedef struct pool pool;
 typedef struct pool_client {
     uid_t user;
     const atomic_bool *cancelled; /* set from any thread when the work is no longer wanted */
+    atomic_bool *progressed;      /* the pool sets it after each task; may be NULL */
 } pool_client;
 
 /* `worker` is below pool_width(), and no two tasks of one run have the same at once, so it can

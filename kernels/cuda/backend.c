@@ -1,12 +1,12 @@
 /* The module's entry: opening the device, and the ops table. */
 #include <limits.h>
 #include <nvrtc.h>
+#include <nvtx3/nvToolsExt.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cuda/order.h"
 #include "cuda/runtime.h"
-
-#define DISK_CACHE_BYTES ((size_t)128 << 20)
 
 static void cuda_close(backend *b) {
     cuda_backend *cuda = cuda_enter(b);
@@ -17,6 +17,23 @@ static void cuda_close(backend *b) {
     cuda_staging_close(cuda);
     cuda_memory_close(cuda);
     free(cuda);
+}
+
+static void cuda_limit_kernel_cache(backend *b, uint64_t bytes) {
+    ((cuda_backend *)b)->kernels_on_disk.limit_bytes = bytes;
+}
+
+/* Every request passes here, profiler or not, so the name is joined without printf. */
+static void cuda_range_begin(const char *client, const char *op) {
+    enum { PART_BYTES = 64 };
+    char name[2 * PART_BYTES + sizeof " for "];
+    char *end = stpcpy(mempcpy(name, op, strnlen(op, PART_BYTES)), " for ");
+    *(char *)mempcpy(end, client, strnlen(client, PART_BYTES)) = '\0';
+    nvtxRangePushA(name);
+}
+
+static void cuda_range_end(void) {
+    nvtxRangePop();
 }
 
 static const backend_ops cuda_ops = {
@@ -46,6 +63,9 @@ static const backend_ops cuda_ops = {
     .search = cuda_search,
     .can_sort_by_key = cuda_can_sort_by_key,
     .sort_by_key = cuda_sort_by_key,
+    .limit_kernel_cache = cuda_limit_kernel_cache,
+    .range_begin = cuda_range_begin,
+    .range_end = cuda_range_end,
 };
 
 /* CUDA reads these at its first call. */
@@ -118,9 +138,9 @@ ad_status arrayd_module_open(const backend_config *config, backend **out, ad_err
         .limits = {properties.multiProcessorCount, properties.sharedMemPerBlockOptin},
         .workers = config->workers,
         .fence_lock = PTHREAD_MUTEX_INITIALIZER,
-        .kernels_on_disk = {config->cache_dir, DISK_CACHE_BYTES},
+        .kernels_on_disk = {config->cache_dir, DEFAULT_KERNEL_CACHE_BYTES},
     };
-    cache_init(&cuda->kernels, &kernel_cache_kind);
+    cache_init(&cuda->kernels, &kernel_cache_kind, &cuda->base.caches[CACHE_KERNELS]);
     snprintf(cuda->base.device, sizeof cuda->base.device, "%s", properties.name);
     describe_libraries(cuda);
 

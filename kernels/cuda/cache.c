@@ -15,8 +15,8 @@ typedef struct cache_entry {
     _Alignas(max_align_t) char value[]; /* and after it the key */
 } cache_entry;
 
-void cache_init(cache *c, const cache_kind *kind) {
-    *c = (cache){kind, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+void cache_init(cache *c, const cache_kind *kind, cache_counts *counts) {
+    *c = (cache){kind, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .counts = counts};
 }
 
 void cache_destroy(cache *c) {
@@ -93,6 +93,7 @@ ad_status cache_acquire(cache *c, const void *key, size_t key_bytes, void *conte
     }
     pthread_mutex_unlock(&c->lock);
 
+    if (c->counts) cache_count(c->counts, found);
     if (!entry) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a cache entry.");
     if (!found) TRY(build_entry(c, entry, key, context, err));
     *value = entry->value;

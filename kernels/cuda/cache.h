@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "rules/error.h"
+#include "backend.h"
 
 typedef struct cache_kind {
     size_t value_bytes;
@@ -21,9 +21,10 @@ typedef struct cache {
     pthread_cond_t built;
     struct cache_entry *entries;
     uint64_t clock;
+    cache_counts *counts; /* or NULL */
 } cache;
 
-void cache_init(cache *c, const cache_kind *kind);
+void cache_init(cache *c, const cache_kind *kind, cache_counts *counts);
 void cache_destroy(cache *c); /* no value may be held */
 
 /* Finds or builds the value, and holds it until cache_release(). Keys are compared as bytes. Other

@@ -111,7 +111,7 @@ ad_status cuda_conv(stream *s, const conv_plan *plan, ad_error *err) {
 ad_status cuda_conv_open(cuda_backend *cuda, ad_error *err) {
     conv_state *state = cuda->conv = calloc(1, sizeof *state);
     if (!state) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for cuDNN.");
-    cache_init(&state->plans, &plan_kind);
+    cache_init(&state->plans, &plan_kind, &cuda->base.caches[CACHE_CONV_PLANS]);
     sem_init(&state->idle_slots, 0, MAX_CUDNN_HANDLES);
     cuda->base.conv_dtypes = cuda_float_dtypes(cuda);
 

@@ -13,7 +13,7 @@ typedef struct blob {
 
 typedef struct disk_cache {
     const char *directory;
-    size_t limit_bytes; /* past this, the files unused for longest go */
+    _Atomic size_t limit_bytes; /* past this, the files unused for longest go */
 } disk_cache;
 
 bool disk_cache_read(const disk_cache *c, const char *key, blob *value);

@@ -215,7 +215,7 @@ ad_status cuda_gemm(stream *s, const gemm_plan *plan, ad_error *err) {
 ad_status cuda_gemm_open(cuda_backend *cuda, ad_error *err) {
     gemm_state *state = cuda->gemm = calloc(1, sizeof *state);
     if (!state) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for cuBLASLt.");
-    cache_init(&state->plans, &plan_kind);
+    cache_init(&state->plans, &plan_kind, &cuda->base.caches[CACHE_GEMM_PLANS]);
     TRY(check_cublas(NULL, cublasLtCreate(&state->handle), "starting", err));
 
     cuda->base.gemm_dtypes = cuda_float_dtypes(cuda) | DTYPE_BIT(AD_COMPLEX64) |

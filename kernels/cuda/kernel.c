@@ -34,7 +34,9 @@ static void run_compile_task(void *context, int64_t index, int worker) {
 
 static ad_status obtain_cubin(stream *s, const char *source, blob *cubin, ad_error *err) {
     cuda_backend *cuda = (cuda_backend *)s->backend;
-    if (disk_cache_read(&cuda->kernels_on_disk, source, cubin)) return AD_OK;
+    const bool on_disk = disk_cache_read(&cuda->kernels_on_disk, source, cubin);
+    cache_count(&cuda->base.caches[CACHE_KERNEL_FILES], on_disk);
+    if (on_disk) return AD_OK;
 
     const pool_client *client = &s->owner.client;
     compile_task task = {{source, cuda->architecture, client->cancelled}, cubin, AD_CANCELLED, err};

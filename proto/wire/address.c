@@ -1,8 +1,11 @@
 #include "wire/address.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "rules/text.h"
 
@@ -19,14 +22,34 @@ ad_status socket_address(const char *path, struct sockaddr_un *out, ad_error *er
     return AD_OK;
 }
 
-ad_status default_socket_address(const char *gpu, struct sockaddr_un *out, ad_error *err) {
+const char *socket_from_environment(void) {
     const char *chosen = secure_getenv("ARRAYD_SOCKET");
-    if (chosen && *chosen) return socket_address(chosen, out, err);
+    return chosen && *chosen ? chosen : NULL;
+}
+
+static ad_status address_in(const char *directory, const char *gpu, struct sockaddr_un *out,
+                            ad_error *err) {
     const size_t digits = strspn(gpu, "0123456789");
     if (digits == 0 || digits > 4 || gpu[digits])
         return fail(err, AD_INVALID_ARGUMENT, "ARRAYD_GPU is %s, which is not a GPU's number.",
                     name_text(gpu, strlen(gpu)).text);
-    char path[sizeof out->sun_path];
-    snprintf(path, sizeof path, "/run/arrayd/gpu%s.sock", gpu);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/gpu%ld.sock", directory, strtol(gpu, NULL, 10));
     return socket_address(path, out, err);
+}
+
+ad_status system_socket_address(const char *gpu, struct sockaddr_un *out, ad_error *err) {
+    return address_in("/run/arrayd", gpu, out, err);
+}
+
+ad_status user_socket_address(const char *gpu, struct sockaddr_un *out, ad_error *err) {
+    const char *runtime = secure_getenv("XDG_RUNTIME_DIR");
+    char directory[PATH_MAX];
+    struct stat about;
+    /* su passes the variable on, still naming the first user's directory. */
+    if (runtime && runtime[0] == '/' && stat(runtime, &about) == 0 && about.st_uid == geteuid())
+        snprintf(directory, sizeof directory, "%s/arrayd", runtime);
+    else
+        snprintf(directory, sizeof directory, "/tmp/arrayd-%u", geteuid());
+    return address_in(directory, gpu, out, err);
 }

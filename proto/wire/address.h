@@ -9,5 +9,10 @@
 /* Refuses a path that is empty or does not fit. */
 ad_status socket_address(const char *path, struct sockaddr_un *out, ad_error *err);
 
-/* $ARRAYD_SOCKET, or else the system daemon's socket for this GPU. */
-ad_status default_socket_address(const char *gpu, struct sockaddr_un *out, ad_error *err);
+const char *socket_from_environment(void); /* $ARRAYD_SOCKET, or NULL if that is unset or empty */
+
+typedef ad_status gpu_address_fn(const char *gpu, struct sockaddr_un *out, ad_error *err);
+
+gpu_address_fn system_socket_address; /* /run/arrayd/gpuN.sock */
+gpu_address_fn
+    user_socket_address; /* gpuN.sock in $XDG_RUNTIME_DIR/arrayd, else in /tmp/arrayd-UID */

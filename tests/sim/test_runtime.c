@@ -263,7 +263,7 @@ static void *use(void *key) {
 }
 
 TEST(the_cache_evicts_the_oldest_value_that_no_one_holds) {
-    cache_init(&numbers, &number_kind);
+    cache_init(&numbers, &number_kind, NULL);
     void *held = hold(1);
     use((void *)2);
     ck_assert_ptr_null(hold(-1));
@@ -280,7 +280,7 @@ TEST(the_cache_evicts_the_oldest_value_that_no_one_holds) {
 }
 
 TEST(a_build_holds_up_only_those_who_want_its_value) {
-    cache_init(&numbers, &number_kind);
+    cache_init(&numbers, &number_kind, NULL);
     sem_init(&building, 0, 0);
     sem_init(&may_finish, 0, 0);
     pthread_t threads[4];
