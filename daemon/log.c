@@ -16,12 +16,12 @@ static bool to_journal;
 /* The variable is inherited by processes whose stderr has been redirected since, so it is checked.
  */
 void log_open(void) {
-    const char *stream = getenv("JOURNAL_STREAM");
+    const char *journal = getenv("JOURNAL_STREAM");
     struct stat about;
-    if (!stream || fstat(STDERR_FILENO, &about) != 0) return;
+    if (!journal || fstat(STDERR_FILENO, &about) != 0) return;
     char own[48];
     snprintf(own, sizeof own, "%ju:%ju", (uintmax_t)about.st_dev, (uintmax_t)about.st_ino);
-    to_journal = strcmp(stream, own) == 0;
+    to_journal = strcmp(journal, own) == 0;
 }
 
 void log_set_level(int level) {
@@ -29,7 +29,7 @@ void log_set_level(int level) {
 }
 
 __attribute__((format(printf, 4, 0))) static void
-emit(int level, const identity *who, ad_status code, const char *format, va_list args) {
+emit(int level, const client_identity *who, ad_status code, const char *format, va_list args) {
     if (level > threshold) return;
     char line[1024];
     const int prefix = who ? snprintf(line, sizeof line, "%s: ", who->label) : 0;
@@ -53,7 +53,7 @@ void log_line(int level, const char *format, ...) {
     va_end(args);
 }
 
-void log_client(int level, const identity *who, ad_status code, const char *format, ...) {
+void log_client(int level, const client_identity *who, ad_status code, const char *format, ...) {
     va_list args;
     va_start(args, format);
     emit(level, who, code, format, args);

@@ -12,5 +12,5 @@ void log_set_level(int level);
 __attribute__((format(printf, 2, 3))) void log_line(int level, const char *format, ...);
 
 /* The same for an event of one client. `code` is AD_OK unless the event is a failure. */
-__attribute__((format(printf, 4, 5))) void log_client(int level, const identity *who,
+__attribute__((format(printf, 4, 5))) void log_client(int level, const client_identity *who,
                                                       ad_status code, const char *format, ...);

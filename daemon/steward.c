@@ -64,13 +64,14 @@ static void stop(steward *s, const char *why) {
     server_stop(&s->server);
 }
 
-static void close_handle(uv_handle_t *handle, void *unused) {
+static void close_handle(uv_handle_t *watcher, void *unused) {
     (void)unused;
-    if (!uv_is_closing(handle)) uv_close(handle, NULL);
+    if (!uv_is_closing(watcher)) uv_close(watcher, NULL);
 }
 
 /* The exporter's handles close each other, so they get a turn of the loop first. */
 static void close_loop(steward *s) {
+    atomic_store(&s->service->store.stopping, true);
     exporter_close(&s->exporter);
     uv_run(&s->loop, UV_RUN_NOWAIT);
     uv_walk(&s->loop, close_handle, NULL);
@@ -204,14 +205,16 @@ static ad_status start(steward *s, ad_error *err) {
     store *st = &s->service->store;
     uv_timer_init(&s->loop, &s->round_timer);
     uv_timer_init(&s->loop, &s->idle_timer);
-    int failure = server_open(&s->server, &s->loop, &s->service->entrance, st,
-                              (server_events){wake, uv_stop});
+    TRY(exporter_listen(&s->exporter, &s->loop, &s->chosen->metrics, err));
+    int failure = 0;
     for (size_t i = 0; i < COUNT_OF(numbers) && !failure; i++) {
         failure = uv_signal_init(&s->loop, &s->signals[i]);
         if (!failure) failure = uv_signal_start(&s->signals[i], on_signal, numbers[i]);
     }
+    if (!failure)
+        failure = server_open(&s->server, &s->loop, &s->service->entrance, st,
+                              (server_events){wake, uv_stop});
     if (failure) return loop_failure(failure, err);
-    TRY(exporter_listen(&s->exporter, &s->loop, &s->chosen->metrics, err));
     watchdog_start(&s->watchdog, &s->loop, &st->roster);
     wake(&s->loop);
 
@@ -223,7 +226,10 @@ static ad_status start(steward *s, ad_error *err) {
 }
 
 ad_status steward_run(service *daemon, options *chosen, ad_error *err) {
-    steward s = {.service = daemon, .chosen = chosen, .exporter.store = &daemon->store};
+    steward s = {.service = daemon,
+                 .chosen = chosen,
+                 .server.hangup_set = -1,
+                 .exporter.store = &daemon->store};
     const int failure = uv_loop_init(&s.loop);
     if (failure) return loop_failure(failure, err);
     s.loop.data = &s;

@@ -8,7 +8,7 @@
 
 static void look(uv_timer_t *timer) {
     watchdog *w = timer->data;
-    identity who;
+    client_identity who;
     const uint64_t since = roster_longest_on_device(w->roster, &who), now = meter_clock();
     if (atomic_exchange(&w->roster->progressed, false)) w->last_progress = now;
     if (since == 0 || now - since < w->timeout || now - w->last_progress < w->timeout) {

@@ -51,8 +51,8 @@ static pid_t first_sender(int socket) {
     return sender.pid;
 }
 
-static identity identify(uid_t user, pid_t pid) {
-    identity who = {user, pid};
+static client_identity identify(uid_t user, pid_t pid) {
+    client_identity who = {user, pid};
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/comm", pid);
     const int file = open(path, O_RDONLY | O_CLOEXEC);
@@ -68,7 +68,7 @@ void peer_enrol(int socket, uid_t user, roster *all, meter *m) {
     struct ucred peer = {0};
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     const bool forked = peer.pid == getpid(); /* a socket pair's peer is its maker */
-    identity who = identify(user, forked ? 0 : peer.pid);
+    client_identity who = identify(user, forked ? 0 : peer.pid);
     roster_add(all, m, &who);
     if (!forked) return;
     who = identify(user, first_sender(socket));

@@ -11,10 +11,10 @@ static const uid_t *visible_user(const connection *c) {
 
 typedef struct wire_client {
     Arrayd__Client message;
-    identity who;
+    client_identity who;
 } wire_client;
 
-static Arrayd__Client *client_encode(const reading *from, wire_client *out) {
+static Arrayd__Client *client_encode(const meter_reading *from, wire_client *out) {
     Arrayd__Client *client = &out->message;
     out->who = from->who;
     arrayd__client__init(client);
@@ -33,7 +33,7 @@ static Arrayd__Client *client_encode(const reading *from, wire_client *out) {
 /* A client takes under 128 bytes, so the most that there can be fit in one frame. */
 ad_status serve_clients(connection *c, exchange *x, ad_error *err) {
     size_t count;
-    reading *readings = roster_read(&c->tenant.store->roster, &count);
+    meter_reading *readings = roster_read(&c->tenant.store->roster, &count);
     arena_allow(&x->memory, MAX_FRAME_BYTES);
     wire_client *wire = arena_alloc(&x->memory, count * sizeof *wire);
     x->reply.clients = arena_alloc(&x->memory, count * sizeof(Arrayd__Client *));

@@ -61,7 +61,7 @@ static void add_traffic(traffic *sum, const traffic *part) {
     }
 }
 
-void roster_add(roster *all, meter *m, const identity *who) {
+void roster_add(roster *all, meter *m, const client_identity *who) {
     pthread_mutex_lock(&all->lock);
     m->id = ++all->last_id;
     m->who = *who;
@@ -70,7 +70,7 @@ void roster_add(roster *all, meter *m, const identity *who) {
     pthread_mutex_unlock(&all->lock);
 }
 
-void roster_rename(roster *all, meter *m, const identity *who) {
+void roster_rename(roster *all, meter *m, const client_identity *who) {
     pthread_mutex_lock(&all->lock);
     m->who = *who;
     pthread_mutex_unlock(&all->lock);
@@ -90,21 +90,21 @@ static uint64_t sum_of(const tally *tallies, int count) {
     return sum;
 }
 
-static reading read_meter(const meter *m) {
+static meter_reading read_meter(const meter *m) {
     /* In this order, a wait that ends meanwhile is left out and not counted twice. */
     const uint64_t finished = m->traffic.device_nanoseconds, since = m->on_device_since;
-    return (reading){.id = m->id,
-                     .who = m->who,
-                     .requests = sum_of(m->traffic.requests, REQUEST_KINDS),
-                     .errors = sum_of(m->traffic.errors, STATUS_CODES),
-                     .device_nanoseconds = finished + (since ? meter_clock() - since : 0),
-                     .device_bytes = m->bytes[AD_DEVICE] - m->freed_by_others[AD_DEVICE],
-                     .host_bytes = m->bytes[AD_HOST] - m->freed_by_others[AD_HOST]};
+    return (meter_reading){.id = m->id,
+                           .who = m->who,
+                           .requests = sum_of(m->traffic.requests, REQUEST_KINDS),
+                           .errors = sum_of(m->traffic.errors, STATUS_CODES),
+                           .device_nanoseconds = finished + (since ? meter_clock() - since : 0),
+                           .device_bytes = m->bytes[AD_DEVICE] - m->freed_by_others[AD_DEVICE],
+                           .host_bytes = m->bytes[AD_HOST] - m->freed_by_others[AD_HOST]};
 }
 
-reading *roster_read(roster *all, size_t *count) {
+meter_reading *roster_read(roster *all, size_t *count) {
     pthread_mutex_lock(&all->lock);
-    reading *readings = calloc(HASH_COUNT(all->table) + 1, sizeof *readings);
+    meter_reading *readings = calloc(HASH_COUNT(all->table) + 1, sizeof *readings);
     *count = 0;
     for (const meter *m = all->table; readings && m; m = m->hh.next)
         readings[(*count)++] = read_meter(m);
@@ -120,7 +120,7 @@ void roster_total(roster *all, traffic *sum) {
     pthread_mutex_unlock(&all->lock);
 }
 
-uint64_t roster_longest_on_device(roster *all, identity *who) {
+uint64_t roster_longest_on_device(roster *all, client_identity *who) {
     uint64_t earliest = 0;
     pthread_mutex_lock(&all->lock);
     for (const meter *m = all->table; m; m = m->hh.next) {

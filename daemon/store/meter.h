@@ -35,16 +35,16 @@ typedef struct traffic {
     latency calls[REQUEST_KINDS];
 } traffic;
 
-typedef struct identity {
+typedef struct client_identity {
     uid_t user;
     pid_t pid;        /* 0 if it is not known */
     char process[16]; /* printable */
     char label[56];   /* all three, for people */
-} identity;
+} client_identity;
 
 typedef struct meter {
     uint64_t id; /* 0 unless it is on the roster; never reused */
-    identity who;
+    client_identity who;
     traffic traffic;
 
     /* By placement: bytes that it allocated and has not freed, and those of them that others have
@@ -69,25 +69,25 @@ typedef struct roster {
 } roster;
 
 /* A meter that could not be added still counts, but only shows in the totals, once it leaves. */
-void roster_add(roster *all, meter *m, const identity *who);
-void roster_rename(roster *all, meter *m, const identity *who);
+void roster_add(roster *all, meter *m, const client_identity *who);
+void roster_rename(roster *all, meter *m, const client_identity *who);
 void roster_remove(roster *all, meter *m);
 
 /* One client at one moment. */
-typedef struct reading {
+typedef struct meter_reading {
     uint64_t id;
-    identity who;
+    client_identity who;
     uint64_t requests, errors, device_nanoseconds, device_bytes, host_bytes;
-} reading;
+} meter_reading;
 
 /* Every client, oldest first, for the caller to free(). Gives NULL if memory runs out. */
-reading *roster_read(roster *all, size_t *count);
+meter_reading *roster_read(roster *all, size_t *count);
 
 /* Adds the traffic of all clients, past and present, to *sum. */
 void roster_total(roster *all, traffic *sum);
 
 /* Since when the client that has been on the device longest has been there, or 0 if none is. */
-uint64_t roster_longest_on_device(roster *all, identity *who);
+uint64_t roster_longest_on_device(roster *all, client_identity *who);
 
 /* Nanoseconds that advance by kernel ticks. It is cheap enough to read around every launch, and
  * sums of its intervals are right on average. */

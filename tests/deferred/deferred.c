@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #include "backend.h"
@@ -12,11 +13,12 @@
 #define MAX_SCRATCH 64
 
 /* X(entry, type of its plan) */
-#define PRIMITIVES(X)                                                                           \
-    X(map, map_plan)                                                                            \
-    X(gemm, gemm_plan) X(conv, conv_plan) X(sort_rows, sort_plan) X(select_rows, sort_plan)     \
-        X(bracket_rows, bracket_plan) X(sort_network, network_plan) X(gather_rows, gather_plan) \
-            X(search, search_plan)
+#define PRIMITIVES(X)                                                               \
+    X(map, map_plan)                                                                \
+    X(gemm, gemm_plan)                                                              \
+    X(conv, conv_plan)                                                              \
+    X(sort_rows, sort_plan) X(select_rows, sort_plan) X(bracket_rows, bracket_plan) \
+        X(sort_network, network_plan) X(gather_rows, gather_plan) X(search, search_plan)
 
 typedef struct late_stream late_stream;
 
@@ -136,15 +138,19 @@ static step *plan_step(step fields, const void *plan, size_t bytes, const char *
     return s;
 }
 
-static bool is_faulting(void *plan, const char *entry) {
+static ad_status misbehave(void *plan, const char *entry, ad_error *err) {
     const expression **e = expression_in(plan, entry);
-    return e && (*e)->constant_count == 1 && (*e)->constants[0].as.i == FAULTING_VALUE;
+    const int64_t value = e && (*e)->constant_count == 1 ? (*e)->constants[0].as.i : 0;
+    if (value == SLOW_VALUE) usleep(SLOW_MILLISECONDS * 1000);
+    if (value == HANGING_VALUE)
+        for (;;)
+            pause();
+    return value == FAULTING_VALUE ? fail(err, AD_DEVICE_FAULT, "an illegal address.") : AD_OK;
 }
 
 #define DEFER(entry, plan_type)                                                                    \
     static ad_status run_##entry(step *self, ad_error *err) {                                      \
-        if (is_faulting(self->payload, #entry))                                                    \
-            return fail(err, AD_DEVICE_FAULT, "an illegal address.");                              \
+        TRY(misbehave(self->payload, #entry, err));                                                \
         return device.cpu->ops->entry(device.cpu_stream, (const void *)self->payload, err);        \
     }                                                                                              \
     static ad_status defer_##entry(stream *s, const plan_type *plan, ad_error *err) {              \
