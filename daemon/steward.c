@@ -220,8 +220,8 @@ static ad_status start(steward *s, ad_error *err) {
 
     log_line(LOG_INFO, "ready on %s, using %s: %s; %s", s->service->entrance.path, st->device->name,
              st->device->device, st->device->libraries);
-    report_status(s);
     sd_notify(false, "READY=1");
+    report_status(s);
     return AD_OK;
 }
 
