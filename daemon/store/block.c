@@ -46,11 +46,10 @@ static ad_status get_memory(lane *l, block *b, ad_error *err) {
 static bool make_room(lane *l, const block *b, ad_status refusal) {
     if (!is_shortage(refusal)) return false;
     if (!account_could_afford(b->payer, resource_of(b), cost_of(b))) return false;
-    const account *owner = refusal == AD_QUOTA_EXCEEDED ? b->payer : NULL;
-    const bool any_will_do = refusal == AD_OUT_OF_MEMORY && b->payer->ledger->one_memory;
-    return lane_shed(l) || names_unload_one(l->tenant, owner, b->placement) ||
-           (any_will_do &&
-            names_unload_one(l->tenant, owner, b->placement == AD_HOST ? AD_DEVICE : AD_HOST));
+    const bool any_placement = refusal == AD_OUT_OF_MEMORY && b->payer->ledger->one_memory;
+    const unloading wanted = {.owner = refusal == AD_QUOTA_EXCEEDED ? b->payer : NULL,
+                              .placement = any_placement ? 0 : b->placement};
+    return lane_shed(l) || names_unload_one(l->tenant, wanted);
 }
 
 ad_status block_alloc(lane *l, account *payer, block_kind kind, size_t bytes, block **out,

@@ -15,6 +15,7 @@ typedef enum block_kind {
 typedef struct block {
     atomic_int refs;
     atomic_int claims; /* storages that stand on it; with more than one, a writer must copy it */
+    atomic_int frozen_claims; /* those of them that are published */
     char *data;
     size_t bytes;
     ad_placement placement;

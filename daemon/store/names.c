@@ -356,20 +356,26 @@ static bool is_idle(const edition *e) {
     return is_durable(e) && e->storages && atomic_load(&e->refs) == 1 && holders_of(e) == 0;
 }
 
-static bool takes_room_in(const edition *e, ad_placement placement) {
-    for (int i = 0; i < e->member_count; i++)
-        if (e->members[i].desc.placement == placement) return true;
+/* A block that the publisher's own array still stands on would not be freed. */
+static bool is_wanted(const edition *e, unloading wanted) {
+    if (wanted.owner && e->owner != wanted.owner) return false;
+    for (int i = 0; i < e->member_count; i++) {
+        const block *b = e->storages[i]->block;
+        const bool makes_room = (!wanted.placement || b->placement == wanted.placement) &&
+                                atomic_load(&b->claims) <= atomic_load(&b->frozen_claims);
+        if (wanted.standing_on ? b == wanted.standing_on : makes_room) return true;
+    }
     return false;
 }
 
-bool names_unload_one(tenant *t, const account *owner, ad_placement placement) {
+bool names_unload_one(tenant *t, unloading wanted) {
     names *all = t->store->names;
     storage **storages = NULL;
     int count = 0;
     pthread_mutex_lock(&all->lock);
     for (const slot *s = all->table; s && !storages; s = s->hh.next) {
         edition *e = s->current;
-        if (!is_idle(e) || (owner && e->owner != owner) || !takes_room_in(e, placement)) continue;
+        if (!is_idle(e) || !is_wanted(e, wanted)) continue;
         storages = e->storages;
         count = e->member_count;
         e->storages = NULL;

@@ -45,6 +45,12 @@ int names_list(tenant *t, const credentials *who, uint64_t *cursor, listing *out
 
 bool names_any_transient(names *all);
 
-/* Unloads one durable edition that no one holds and that has an array in `placement`, of `owner`'s
- * unless that is NULL. Returns whether there was one. */
-bool names_unload_one(tenant *t, const account *owner, ad_placement placement);
+/* Which edition is worth unloading. */
+typedef struct unloading {
+    const account *owner;     /* NULL for anyone's */
+    ad_placement placement;   /* where room is wanted; 0 for anywhere */
+    const block *standing_on; /* if this is set, what is wanted is not room but the block itself */
+} unloading;
+
+/* Unloads one durable edition that no one holds. Returns whether there was one. */
+bool names_unload_one(tenant *t, unloading wanted);

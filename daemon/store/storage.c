@@ -1,6 +1,7 @@
 #include "store/storage.h"
 
 #include "rules/op.h"
+#include "store/names.h"
 
 static void claim(block *b) {
     atomic_fetch_add(&block_ref(b)->claims, 1);
@@ -41,6 +42,7 @@ storage *storage_ref(storage *s) {
 
 void storage_unref(tenant *t, storage *s) {
     if (!s || atomic_fetch_sub(&s->refs, 1) > 1) return;
+    if (s->frozen) atomic_fetch_sub(&s->block->frozen_claims, 1);
     disclaim(&t->device, s->block);
     poison_unref(s->poison);
     free(s);
@@ -113,7 +115,9 @@ static ad_status stand_alone(lane *l, storage *s, ad_error *err) {
     if (atomic_load(&s->block->claims) == 1) return AD_OK;
     block *own;
     const ad_status status = duplicate(l, s->block, &own, err);
-    /* The search for room may have unloaded the very snapshot that called for a copy. */
+    /* With no room for a copy, snapshots that are safe on disk give way. */
+    while (is_shortage(status) && names_unload_one(l->tenant, (unloading){.standing_on = s->block}))
+        continue;
     if (is_shortage(status) && atomic_load(&s->block->claims) == 1) return AD_OK;
     TRY(status);
     if (s->shared) lane_share(l, own);
@@ -198,6 +202,7 @@ void storage_share(tenant *t, storage *s) {
 
 void storage_freeze(tenant *t, storage *s) {
     s->frozen = true;
+    atomic_fetch_add(&s->block->frozen_claims, 1);
     storage_share(t, s);
 }
 

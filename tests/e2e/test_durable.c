@@ -151,6 +151,19 @@ TEST(an_array_that_fills_the_quota_can_be_published_and_written_again_and_again)
     daemon_remove(&d);
 }
 
+TEST(a_snapshot_is_unloaded_only_once_that_would_free_its_memory) {
+    d.flags = (const char *const[]){"--user-quota", "3M", NULL};
+    ad_client *c = start();
+    ad_array *x = filled(c, MIB / 2, 1, AD_DEVICE);
+    OK(ad_publish("x", x, AD_DURABLE));
+    OK(ad_publish("alias", x, AD_DURABLE));
+    REFUSED(zero_bytes(c, 2 * MIB, AD_DEVICE), AD_QUOTA_EXCEEDED);
+    ck_assert_int_eq(published_value(c, "x"), 1);
+    ad_release(x);
+    MUST(zero_bytes(c, 2 * MIB, AD_DEVICE));
+    daemon_remove(&d);
+}
+
 TEST(pressure_on_one_kind_of_memory_leaves_the_other_kind_loaded) {
     d.flags = (const char *const[]){"--user-quota", "3M", NULL};
     ad_client *c = start();
