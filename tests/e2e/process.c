@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -50,6 +51,13 @@ void channel_await(channel c) {
 
 int64_t scaled(int64_t quick, int64_t full) {
     return getenv("ARRAYD_TEST_SOAK") ? full : quick;
+}
+
+void raise_descriptor_limit(void) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
 }
 
 int64_t process_status(pid_t pid, const char *field) {
@@ -109,6 +117,20 @@ int32_t uniform_value(const ad_array *x) {
             ck_abort_msg("element %lld is %d, not %d", (long long)i, got[i], value);
     free(got);
     return value;
+}
+
+ad_array *ones(ad_client *connection, ad_dtype dtype, ad_shape shape) {
+    return MUST(ad_broadcast(ad_full(connection, dtype, AD_RANK0, ad_int(1), AD_DEVICE), shape));
+}
+
+ad_expr *comparator_of_length(int terms) {
+    ad_expr *less = MUST(ad_expr_new());
+    const ad_term left = ad_expr_left(less, 0), right = ad_expr_right(less, 0);
+    ad_term mixed = left;
+    for (int i = 3; i < terms; i++)
+        mixed = ad_expr_binary(less, AD_BITWISE_XOR, mixed, right);
+    ad_expr_binary(less, AD_LESS, mixed, right);
+    return less;
 }
 
 void publish_filled(ad_client *connection, const char *name, int64_t length, int32_t value,

@@ -27,6 +27,8 @@ void channel_await(channel c);
 /* `full` under tests/soak, and `quick` otherwise. */
 int64_t scaled(int64_t quick, int64_t full);
 
+void raise_descriptor_limit(void);
+
 /* From /proc: a figure in a process's status, such as "Threads" or "VmRSS" (in KiB). */
 int64_t process_status(pid_t pid, const char *field);
 int64_t process_descriptors(pid_t pid);
@@ -45,6 +47,12 @@ ad_array *zero_bytes(ad_client *connection, int64_t bytes, ad_placement placemen
 
 /* Asserts that all elements of an int32 array are equal, and gives their value. */
 int32_t uniform_value(const ad_array *x);
+
+/* A view of one element, so it takes no memory whatever its shape. */
+ad_array *ones(ad_client *connection, ad_dtype dtype, ad_shape shape);
+
+/* A comparator of integers with `terms` terms. With an odd number it means left < right. */
+ad_expr *comparator_of_length(int terms);
 
 void publish_filled(ad_client *connection, const char *name, int64_t length, int32_t value,
                     ad_lifetime lifetime);

@@ -55,6 +55,14 @@ ad_status raw_call(raw_client *c, const Arrayd__Request *call) {
     return raw_receive(c);
 }
 
+int raw_call_for_descriptor(raw_client *c, const Arrayd__Request *call) {
+    int descriptor;
+    raw_send(c, call);
+    arrayd__reply__free_unpacked(receive(c, &descriptor), NULL);
+    ck_assert_int_ge(descriptor, 0);
+    return descriptor;
+}
+
 void raw_attach(raw_client *c, const ad_token *token, uint64_t handle) {
     Arrayd__Attach attach = ARRAYD__ATTACH__INIT;
     attach.token = (ProtobufCBinaryData){strlen(token->text), (uint8_t *)token->text};

@@ -25,6 +25,7 @@ void raw_send(raw_client *c, const Arrayd__Request *call);
 ad_status raw_receive(raw_client *c);
 ad_status raw_call(raw_client *c, const Arrayd__Request *call);
 
+int raw_call_for_descriptor(raw_client *c, const Arrayd__Request *call);
 void raw_attach(raw_client *c, const ad_token *token, uint64_t handle);
 
 /* Serves one client at `path` from a child process, passing everything to and from the daemon, but
