@@ -1,6 +1,8 @@
 # What tests/bench/run needs besides the product.
 add_executable(bench_client client.c)
 target_link_libraries(bench_client PRIVATE arrayd_client)
+add_executable(bench_sharing sharing.c)
+target_link_libraries(bench_sharing PRIVATE arrayd_client)
 
 # NVIDIA's libraries, called directly.
 if(TARGET cuda_cub)
