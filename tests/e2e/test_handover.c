@@ -63,6 +63,19 @@ TEST(a_write_in_place_waits_for_readers_of_a_snapshot_that_has_gone) {
     }
 }
 
+TEST(a_shared_storage_that_moves_off_a_snapshot_stays_ordered_for_both_sides) {
+    ad_client *receiver = daemon_connect(shared_daemon());
+    for (int round = 0; round < ROUNDS; round++) {
+        ad_array *x = filled(client(), 2, -1, AD_DEVICE);
+        ad_array *theirs = attached(receiver, x, AD_ACCESS_WRITE);
+        OK(ad_fill(theirs, ad_int(round)));
+        OK(ad_publish("left behind", x, AD_TRANSIENT));
+        OK(ad_fill(ad_index(x, 0, 1), ad_int(-2)));
+        ASSERT_VALUES(theirs, round, -2);
+        ck_assert_int_eq(published_value(client(), "left behind"), round);
+    }
+}
+
 TEST(memory_outlives_its_last_handle_while_work_on_it_is_in_flight) {
     ad_client *receiver = daemon_connect(shared_daemon());
     for (int round = 0; round < ROUNDS; round++) {
@@ -104,6 +117,10 @@ TEST(a_transfer_into_a_shared_host_array_is_over_when_it_returns) {
     const int64_t length = MIB / 4; /* large enough to be pinned */
     ad_array *frame = filled(client(), length, 0, AD_HOST);
     const int32_t *seen = MUST(ad_host_data(attached(receiver, frame, AD_ACCESS_READ)));
-    OK(ad_transfer(frame, filled(client(), length, 7, AD_DEVICE)));
-    ck_assert(seen[0] == 7 && seen[length - 1] == 7);
+    ad_array *value = filled(client(), 1, 0, AD_DEVICE);
+    for (int round = 1; round < 5; round++) {
+        OK(ad_fill(value, ad_int(round)));
+        OK(ad_transfer(frame, ad_broadcast(value, AD_SHAPE(length))));
+        ck_assert(seen[0] == round && seen[length - 1] == round);
+    }
 }
