@@ -12,6 +12,8 @@
 typedef struct backend backend;
 typedef struct fence fence; /* a point in a stream's work; each back end has its own struct */
 
+typedef struct recording recording; /* work that can be launched again; likewise */
+
 /* Whom a stream works for. */
 typedef struct stream_owner {
     pool_client client;
@@ -64,6 +66,14 @@ typedef struct backend_ops {
     /* Makes whole pages of host memory fit for copies at full speed; false if it cannot. */
     bool (*pin)(backend *b, void *memory, size_t bytes);
     void (*unpin)(backend *b, void *memory);
+
+    /* Between these two, primitives on `s` are recorded instead of run, and no other entry is
+     * called on it. Each has run before with the same plan. A NULL `out` abandons the recording. A
+     * back end whose launches cost nothing leaves all four NULL. */
+    ad_status (*record_begin)(stream *s, ad_error *err);
+    ad_status (*record_end)(stream *s, recording **out, ad_error *err);
+    ad_status (*recording_launch)(stream *s, recording *r, ad_error *err);
+    void (*recording_free)(backend *b, recording *r); /* once its launches are over */
 
     ad_status (*map)(stream *s, const map_plan *plan, ad_error *err);
     ad_status (*gemm)(stream *s, const gemm_plan *plan, ad_error *err);

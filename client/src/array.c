@@ -31,6 +31,7 @@ ad_status arrays_create(ad_client *client, int count, ad_array **out, ad_error *
         x->client = client;
         x->handle = ++client->last_handle;
         x->epoch = client->epoch;
+        x->graph = 0;
         *x->backing = (backing){.refs = 1, .frame = client->frames_sent};
     }
     return AD_OK;
@@ -45,7 +46,7 @@ void array_adopt(ad_array *x, const ad_array *viewing) {
         x->backing->bytes = desc_bytes(&x->desc);
     }
     DL_APPEND(x->client->arrays, x);
-    x->client->link_handles++;
+    x->client->link_handles += !x->graph;
 }
 
 ad_status arrays_describe(ad_client *client, const reply *r, int count, ad_array *const *arrays,
@@ -62,6 +63,10 @@ ad_status array_ready(ad_client *client, const ad_array *x, ad_error *err) {
             err, AD_PLACEMENT_MISMATCH,
             "Pass it over with ad_share() on one daemon, or else read it and upload it.",
             "the arrays belong to different connections.");
+    if (x->graph)
+        return fail_hint(err, AD_INVALID_ARGUMENT,
+                         "Make it an output of its graph, and replay that.",
+                         "the array is a graph's placeholder, so it has no values.");
     if (x->epoch == client->epoch) return AD_OK;
     if (x->backing->origin) return array_revive((ad_array *)x, err);
     return fail_hint(err, AD_DAEMON_RESTARTED,
@@ -80,29 +85,37 @@ void array_free(ad_array *x) {
     arrays_discard(1, &x);
 }
 
-static ad_status queue_release(ad_array *x, ad_error *err) {
-    ad_client *client = x->client;
+static ad_status queue_release(ad_client *client, uint64_t handle, bool urgent, ad_error *err) {
     Arrayd__Release release = ARRAYD__RELEASE__INIT;
     release.n_handles = 1;
-    release.handles = &x->handle;
-    /* Large memory goes back now, unless the request that makes it has not left either. */
-    const backing *b = x->backing;
-    const bool urgent =
-        b->refs == 1 && (b->bytes >= LARGE_BYTES || b->shared) && b->frame != client->frames_sent;
+    release.handles = &handle;
     size_t bytes;
-    client->link_handles--;
     TRY(link_pack(client, REQUEST(RELEASE, release, &release), MAX_OP_BYTES, &bytes, err));
     TRY(link_queue(client, bytes, err));
     return urgent ? link_flush(client, err) : AD_OK;
 }
 
+void handle_release(ad_client *client, uint64_t handle, bool urgent) {
+    ad_error err;
+    client->link_handles--;
+    if (queue_release(client, handle, urgent, &err) != AD_OK) client->ending_is_news = true;
+}
+
+void array_release(ad_array *x) {
+    ad_client *client = x->client;
+    /* Large memory goes back now, unless the request that makes it has not left either. */
+    const backing *b = x->backing;
+    const bool urgent =
+        b->refs == 1 && (b->bytes >= LARGE_BYTES || b->shared) && b->frame != client->frames_sent;
+    if (!x->graph && x->epoch == client->epoch) handle_release(client, x->handle, urgent);
+    array_free(x);
+}
+
 void ad_release(ad_array *x) {
     if (!x) return;
     ad_client *client = x->client;
-    ad_error err;
     client_lock(client);
-    if (x->epoch == client->epoch && queue_release(x, &err) != AD_OK) client->ending_is_news = true;
-    array_free(x);
+    array_release(x);
     client_unlock(client);
 }
 

@@ -9,6 +9,8 @@
 
 static void client_free(ad_client *client) {
     fork_unwatch(client);
+    while (client->graphs)
+        graph_free(client->graphs);
     while (client->arrays)
         array_free(client->arrays);
     free(client->queue);

@@ -40,6 +40,7 @@ struct ad_client {
     uint64_t last_handle;
     uint64_t link_handles; /* how many the daemon holds for this link */
     ad_array *arrays;
+    ad_graph *graphs;
     ad_client *prev, *next; /* in fork.c's list */
 };
 
@@ -56,6 +57,8 @@ typedef struct backing {
     size_t bytes;
     uint64_t frame; /* the value of frames_sent when it was made */
     bool shared;    /* with another process, by a token */
+    uint64_t
+        writes; /* how many this process has made, so that a graph can tell if it has changed */
     origin *origin;
     char *mapping;
     size_t mapping_bytes;
@@ -65,10 +68,22 @@ typedef struct backing {
 struct ad_array {
     ad_client *client;
     uint64_t handle, epoch;
+    uint64_t graph; /* for a placeholder, its graph's handle; its own is then an id in that graph */
     backing *backing;
     ad_array *prev, *next;
     array_desc desc; /* immutable, so it can be read without the lock */
 };
+
+/* Counts stop one past their limits, so that the call which uses it can report that. */
+struct ad_expr {
+    int term_count, capture_count;
+    term terms[MAX_TERMS];
+    const ad_array *captures[MAX_CAPTURES];
+};
+
+/* Lists an op's inputs: `count` operands, then the captures of `expr`, which may be NULL. */
+ad_status expr_inputs(const ad_expr *expr, int count, ad_array *const *operands,
+                      const ad_array **inputs, ad_error *err);
 
 /* ---- errors.c. No lock is needed. ---------------------------------------------------------- */
 
@@ -166,6 +181,21 @@ ad_status array_ready(ad_client *client, const ad_array *x, ad_error *err);
 ad_status array_begin(const ad_array *x, ad_error *err);
 
 void array_free(ad_array *x); /* an adopted one, telling the daemon nothing */
+void array_release(ad_array *x);
+
+/* Queues a release, and sends it if it is urgent. A failure is left for the next call to report. */
+void handle_release(ad_client *client, uint64_t handle, bool urgent);
+
+/* ---- record.c and graph.c ------------------------------------------------------------------ */
+
+/* Adds an op to the graph of one of its inputs, and gives placeholders for its results. */
+ad_status record_op(const ad_array *placeholder, op_node *node, const ad_array *const *inputs,
+                    ad_array **outputs, ad_error *err);
+void graph_free(ad_graph *graph);
+
+/* submit(), for a caller that holds the lock and has set node->input_count. */
+ad_status submit_locked(ad_client *client, op_node *node, const ad_array *const *inputs,
+                        int output_count, ad_array **outputs, ad_error *err);
 
 /* ---- client.c and submit.c. These take the lock, and report their own errors. -------------- */
 
@@ -184,6 +214,10 @@ ad_array *submit_one(ad_client *client, op_code code, const op_params *params, i
 /* ---- names.c ------------------------------------------------------------------------------- */
 
 ad_status array_revive(ad_array *x, ad_error *err);
+
+/* ad_open_group() of one version, or of any if that is 0. It takes the lock and reports errors. */
+ad_status open_version(ad_client *client, const char *name, uint64_t version, int count,
+                       const char *const *members, ad_array **arrays);
 
 /* ---- fork.c. Call these without the lock. -------------------------------------------------- */
 

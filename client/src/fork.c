@@ -19,8 +19,7 @@ static void prepare_client(ad_client *client) {
                                  err) == AD_OK)
         return;
     client->ending_is_news = client->socket < 0;
-    const ad_error cause = *err;
-    error_set(err, cause.code, "fork() could not pass it on: %s", cause.message);
+    error_prefix(err, "fork() could not pass it on: ");
 }
 
 /* The locks stay held across the fork, so the child finds no call half-made. */

@@ -99,8 +99,8 @@ static ad_status open_locked(ad_client *client, Arrayd__Open *open, ad_array **a
     return status;
 }
 
-ad_status ad_open_group(ad_client *client, const char *name, int count, const char *const *members,
-                        ad_array **arrays) {
+ad_status open_version(ad_client *client, const char *name, uint64_t version, int count,
+                       const char *const *members, ad_array **arrays) {
     for (int i = 0; arrays && i < count; i++)
         arrays[i] = NULL;
     if (!client || !name || !members || !arrays) return report_null("open");
@@ -109,11 +109,17 @@ ad_status ad_open_group(ad_client *client, const char *name, int count, const ch
     TRY(report(members_create(count, members, &open.members, &err), "open", &err));
     open.name = wire_bytes(name);
     open.n_members = (size_t)count;
+    open.version = version;
 
     client_lock(client);
     const ad_status status = finish(client, open_locked(client, &open, arrays, &err), "open", &err);
     free(open.members);
     return status;
+}
+
+ad_status ad_open_group(ad_client *client, const char *name, int count, const char *const *members,
+                        ad_array **arrays) {
+    return open_version(client, name, 0, count, members, arrays);
 }
 
 ad_array *ad_open(ad_client *client, const char *name) {

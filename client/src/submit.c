@@ -65,15 +65,21 @@ static ad_status send_op(const submission *s, ad_error *err) {
     for (int i = 0; i < s->output_count; i++) {
         /* Without a prediction, only a read-only result is known to be a view. No other needs to
          * be known, since then every call waits. */
-        const bool is_view =
-            passes ? s->node->is_view : s->outputs[i]->desc.read_only && s->node->input_count > 0;
+        const bool is_view = passes ? s->node->is_view
+                                    : s->outputs[i]->desc.read_only &&
+                                          s->node->code != OP_SNAPSHOT && s->node->input_count > 0;
         array_adopt(s->outputs[i], is_view ? s->inputs[0] : NULL);
     }
     return AD_OK;
 }
 
-static ad_status submit_locked(const submission *s, ad_error *err) {
-    op_node *node = s->node;
+ad_status submit_locked(ad_client *client, op_node *node, const ad_array *const *inputs,
+                        int output_count, ad_array **outputs, ad_error *err) {
+    for (int i = 0; i < node->input_count; i++)
+        if (inputs[i]->graph && inputs[i]->client == client)
+            return record_op(inputs[i], node, inputs, outputs, err);
+
+    const submission *s = &(submission){client, node, inputs, output_count, outputs};
     TRY(link_ready(s->client, err));
     for (int i = 0; i < node->input_count; i++) {
         const ad_status status = array_ready(s->client, s->inputs[i], err);
@@ -83,6 +89,7 @@ static ad_status submit_locked(const submission *s, ad_error *err) {
         }
         node->in[i] = &s->inputs[i]->desc;
     }
+    if (op_lookup(node->code)->writes_first) inputs[0]->backing->writes++;
     TRY(arrays_create(s->client, s->output_count, s->outputs, err));
     const ad_status status = send_op(s, err);
     if (status != AD_OK) arrays_discard(s->output_count, s->outputs);
@@ -91,7 +98,7 @@ static ad_status submit_locked(const submission *s, ad_error *err) {
 
 ad_status submit(ad_client *client, op_node *node, int input_count, const ad_array *const *inputs,
                  int output_count, ad_array **outputs) {
-    const char *name = op_lookup(node->code)->name;
+    const char *name = op_name(node);
     for (int i = 0; i < output_count; i++)
         outputs[i] = NULL;
     for (int i = 0; i < input_count; i++)
@@ -100,10 +107,11 @@ ad_status submit(ad_client *client, op_node *node, int input_count, const ad_arr
     if (!client) return report_null(name);
 
     node->input_count = input_count;
-    const submission s = {client, node, inputs, output_count, outputs};
+
     ad_error err;
     client_lock(client);
-    return finish(client, submit_locked(&s, &err), name, &err);
+    return finish(client, submit_locked(client, node, inputs, output_count, outputs, &err), name,
+                  &err);
 }
 
 ad_array *submit_one(ad_client *client, op_code code, const op_params *params, int input_count,

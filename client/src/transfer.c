@@ -119,6 +119,7 @@ static ad_status move_staged(const movement *m, ad_error *err) {
 
 static ad_status move_locked(const movement *m, ad_error *err) {
     TRY(range_check(&m->x->desc, m->first, m->count, m->writes, err));
+    m->x->backing->writes += m->writes;
     if (!m->data && m->count > 0) return fail(err, AD_INVALID_ARGUMENT, "the buffer is NULL.");
     return bytes_of(m) <= (m->writes ? INLINE_WRITE_BYTES : INLINE_READ_BYTES)
                ? move_inline(m, err)

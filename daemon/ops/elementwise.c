@@ -103,12 +103,34 @@ static bool may_overlap(const tensor *a, const tensor *b) {
     return a_low < b_high && b_low < a_high;
 }
 
+/* Whether computing `value` straight into `target` could read an element that is already written.
+ */
+static bool reads_what_it_writes(const tensor *target, const tensor *value) {
+    expression identity;
+    computation sources;
+    expr_init(&identity);
+    expr_finish(&identity, expr_input(&identity, 0, value->desc.dtype));
+    computation_resolve(&identity, 1, value, &sources);
+    for (tensor *source = sources.in; source < sources.in + sources.count; source++) {
+        if (!may_overlap(target, source)) continue;
+        desc_broadcast(&source->desc, target->desc.rank, target->desc.dim);
+        if (!tensor_equal(source, target)) return true;
+    }
+    return false;
+}
+
 ad_status lower_assign(job *j, const op_node *node, const tensor *in, const tensor *out) {
     (void)node;
     tensor value = in[1];
-    if (may_overlap(out, &value))
+    if (reads_what_it_writes(out, &value))
         TRY(lower_pack_unique(j, &value, value.desc.dtype, value.desc.rank));
     return lower_copy(j, out, &value);
+}
+
+ad_status lower_elementwise(job *j, const op_node *node, const tensor *in, const tensor *out) {
+    expression e;
+    TRY(elementwise_compile(node, &e, j->err));
+    return lower_map(j, &e, out, node->input_count, in);
 }
 
 /* As NumPy does it: the first two values are rounded to the dtype, and their difference is the step

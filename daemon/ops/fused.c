@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-static bool same_tensor(const tensor *a, const tensor *b) {
+bool tensor_equal(const tensor *a, const tensor *b) {
     const array_desc *x = &a->desc, *y = &b->desc;
     return a->base == b->base && x->dtype == y->dtype && x->offset == y->offset &&
            desc_same_shape(x, y) &&
@@ -14,7 +14,7 @@ static bool same_tensor(const tensor *a, const tensor *b) {
 static int value_of(computation *to, const tensor *t) {
     if (t->fused) return t->fused->value;
     int leaf = 0;
-    while (leaf < to->count && !same_tensor(&to->in[leaf], t))
+    while (leaf < to->count && !tensor_equal(&to->in[leaf], t))
         leaf++;
     assert(leaf < EXPR_MAX_INPUTS);
     if (leaf == to->count) to->in[to->count++] = *t;

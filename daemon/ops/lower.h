@@ -69,7 +69,7 @@ typedef struct computation {
     tensor in[EXPR_MAX_INPUTS];
 } computation;
 
-/* Splices the chains behind any fused inputs into a copy of `expr`, which has at most 16 inputs. */
+/* Splices the chains behind any fused inputs into a copy of `expr`. */
 void computation_resolve(const expression *expr, int input_count, const tensor *in,
                          computation *out);
 
@@ -95,5 +95,6 @@ ad_status lower_pack_unique(job *j, tensor *t, ad_dtype dtype, int axes);
 typedef ad_status lower_fn(job *j, const op_node *node, const tensor *in, const tensor *out);
 
 lower_fn lower_alloc, lower_constant, lower_arange, lower_cast, lower_reshape, lower_assign;
+lower_fn lower_elementwise;
 lower_fn lower_matmul, lower_conv;
 lower_fn lower_sort, lower_argsort, lower_topk, lower_quantile, lower_searchsorted;

@@ -2,13 +2,13 @@
 
 const lowering lowerings[OP_END] = {
     [OP_ALLOC] = {lower_alloc},
-    [OP_FULL] = {lower_constant},
-    [OP_ARANGE] = {lower_arange},
+    [OP_FULL] = {lower_constant, .fusible = true},
+    [OP_ARANGE] = {lower_arange, .fusible = true},
     [OP_RESHAPE] = {lower_reshape},
-    [OP_CAST] = {lower_cast},
+    [OP_CAST] = {lower_cast, .fusible = true, .takes_fused = true},
     [OP_TO] = {lower_cast},
     [OP_TRANSFER] = {lower_assign},
-    [OP_ASSIGN] = {lower_assign},
+    [OP_ASSIGN] = {lower_assign, .takes_fused = true},
     [OP_FILL] = {lower_constant},
     [OP_MATMUL] = {lower_matmul},
     [OP_CONV] = {lower_conv},
@@ -18,4 +18,6 @@ const lowering lowerings[OP_END] = {
     [OP_MEDIAN] = {lower_quantile, .rereads = true},
     [OP_QUANTILE] = {lower_quantile, .rereads = true},
     [OP_SEARCHSORTED] = {lower_searchsorted},
+    [OP_APPLY] = {lower_elementwise, .fusible = true, .takes_fused = true},
+    [OP_MAP] = {lower_elementwise, .fusible = true, .takes_fused = true},
 };

@@ -3,9 +3,14 @@
 #include "ops/lowerings.h"
 #include "ops/transfer.h"
 
-/* A node on its way: its inputs, then its outputs. */
+/* A node on its way. The arrays hold what it reads, then its outputs. */
 typedef struct run {
     op_node *node;
+    const program *program; /* with `sink` and `reads`; or NULL, and it reads its inputs */
+    int sink;
+    const step_reads *reads;
+    int read_count;
+
     storage **out;
     lane *lane;
     int admitted;
@@ -49,46 +54,48 @@ static int crossing_source(const op_node *node) {
 
 static ad_status lower(run *r, job *j) {
     const op_node *node = r->node;
-    const int target = node->output_count > 0 ? node->input_count : 0,
-              source = crossing_source(node);
-    const op_def *def = op_lookup(node->code);
-    /* If one output is empty, all are. Indices are checked even so. */
-    if (!def->sized_by_data && !def->depends_on_data && desc_size(&r->tensors[target].desc) == 0)
-        return AD_OK;
+    const int target = node->output_count > 0 ? r->read_count : 0, source = crossing_source(node);
+    if (op_is_idle(node)) return AD_OK;
     if (source >= 0) {
         const admission *on_host = &r->admissions[node->placement == AD_HOST ? target : source];
         return lower_crossing(j, &r->tensors[target], &r->tensors[source], on_host->use.block);
     }
-    for (int i = 0; lowerings[node->code].rereads && i < node->input_count; i++) {
+    for (int i = 0; lowerings[node->code].rereads && i < r->read_count; i++) {
         tensor *t = &r->tensors[i];
         if (r->admissions[i].unstable) TRY(lower_pack_unique(j, t, t->desc.dtype, t->desc.rank));
     }
+    if (r->program)
+        return program_lower(j, r->program, node, r->sink, r->reads, r->tensors,
+                             &r->tensors[target]);
     return lowerings[node->code].lower(j, node, r->tensors, &r->tensors[target]);
 }
 
 static ad_status admit_and_lower(run *r, storage *const *in, ad_error *err) {
     const op_node *node = r->node;
-    tenant *t = r->lane->tenant;
-    for (int i = 0; i < node->input_count; i++)
-        TRY(admit(r, in[i], node->in[i], i == 0 && op_lookup(node->code)->writes_first, err));
-    for (int i = 0; i < node->output_count && !op_lookup(node->code)->sized_by_data; i++)
-        TRY(add_output(r, i, err));
-    t->counters.scratch_bytes = 0;
+    const op_def *def = op_lookup(node->code);
+    for (int i = 0; i < r->read_count; i++) {
+        const array_desc *desc =
+            r->program ? &r->program->values[r->reads->values[i]].desc : node->in[i];
+        TRY(admit(r, in[i], desc, i == 0 && def->writes_first, err));
+        if (r->program && r->reads->values[i] == r->program->steps[r->sink].donor)
+            r->out[0] = storage_ref(in[i]);
+    }
+    for (int i = 0; i < node->output_count && !def->sized_by_data; i++)
+        TRY(r->out[i] ? admit(r, r->out[i], &node->out[i], true, err) : add_output(r, i, err));
+    r->lane->tenant->counters.scratch_bytes = 0;
     job j = job_begin(r->lane, op_work(node), err);
     j.run = r;
     return lower(r, &j);
 }
 
-ad_status run_node(tenant *t, op_node *node, storage *const *in, storage **out, ad_error *err) {
-    if (node->is_view) {
-        out[0] = storage_ref(in[0]);
-        return AD_OK;
-    }
-    const ad_error *missing = op_unavailable(t->store, node->code, node->placement);
-    if (missing) return (*err = *missing).code;
-
+ad_status run_step(tenant *t, op_node *node, const program *p, int sink, const step_reads *reads,
+                   storage *const *in, storage **out, ad_error *err) {
     run r; /* large, so only the parts in use are set */
     r.node = node;
+    r.program = p;
+    r.sink = sink;
+    r.reads = reads;
+    r.read_count = p ? reads->count : node->input_count;
     r.out = out;
     r.lane = tenant_lane(t, crossing_source(node) >= 0 ? AD_DEVICE : node->placement);
     r.admitted = 0;
@@ -100,6 +107,20 @@ ad_status run_node(tenant *t, op_node *node, storage *const *in, storage **out, 
     for (int i = 0; status != AD_OK && i < node->output_count; i++)
         storage_unref(t, out[i]);
     return status;
+}
+
+ad_status run_node(tenant *t, op_node *node, storage *const *in, storage **out, ad_error *err) {
+    const ad_error *missing = op_unavailable(t->store, node->code, node->placement);
+    if (missing) return (*err = *missing).code;
+    if (node->is_view) {
+        out[0] = storage_ref(in[0]);
+    } else if (node->code == OP_SNAPSHOT) {
+        TRY(storage_snapshot(t, in[0], &out[0], err));
+        storage_freeze(t, out[0]);
+    } else {
+        return run_step(t, node, NULL, 0, NULL, in, out, err);
+    }
+    return AD_OK;
 }
 
 ad_status freeze_array(tenant *t, const handle *h, storage **out, ad_error *err) {

@@ -46,6 +46,7 @@ void connection_free(connection *c) {
 
 void connection_release(connection *c) {
     tenant_close(&c->tenant);
+    batch_free(&c->batch);
     staging_close(c);
     frame_reader_free(&c->reader);
     poison_unref(c->undecoded);
@@ -181,9 +182,11 @@ static bool run_frame(connection *c, const uint8_t *frame, size_t bytes) {
         if (item.field == ENVELOPE_CALL) call = item;
     }
     for (const uint8_t *at = frame; at < end && envelope_read(&at, end, &item);) {
-        if (atomic_load(&c->tenant.cancelled)) return false;
+        if (atomic_load(&c->tenant.cancelled)) break;
         if (item.field == ENVELOPE_QUEUED) run_queued(c, &item);
     }
+    ad_error lost;
+    exit_if_device_lost(c, batch_run(&c->batch, &c->tenant, &lost), true, &lost);
     return !atomic_load(&c->tenant.cancelled) && (!call.field || run_call(c, &call));
 }
 

@@ -1,6 +1,7 @@
 /* One client: a socket, a tenant, and the thread of straight-line code that serves them. */
 #pragma once
 
+#include "ops/batch.h"
 #include "store/names.h"
 #include "wire/frame.h"
 
@@ -11,6 +12,7 @@ typedef struct connection {
     int socket; /* blocking; once the thread runs, it is changed only under the server's lock */
     credentials who;
     tenant tenant;
+    batch batch; /* empty between frames */
 
     frame_reader reader;
     shared_memory staging;

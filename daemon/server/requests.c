@@ -101,12 +101,16 @@ typedef struct request_def {
     const char *name;
     request_handler *serve;
     bool may_queue;
+    bool joins_batch; /* if it is queued, ops before it may still be waiting */
     bool gives_descriptor;
 } request_def;
 
 static const request_def request_table[] = {
-    [ARRAYD__REQUEST__KIND_OP] = {"op", serve_op, .may_queue = true},
-    [ARRAYD__REQUEST__KIND_RELEASE] = {"release", serve_release, .may_queue = true},
+    [ARRAYD__REQUEST__KIND_OP] = {"op", serve_op, .may_queue = true, .joins_batch = true},
+    [ARRAYD__REQUEST__KIND_RELEASE] = {"release", serve_release, .may_queue = true,
+                                       .joins_batch = true},
+    [ARRAYD__REQUEST__KIND_DEFINE] = {"graph", serve_define},
+    [ARRAYD__REQUEST__KIND_REPLAY] = {"replay", serve_replay, .may_queue = true},
     [ARRAYD__REQUEST__KIND_READ] = {"read", serve_read},
     [ARRAYD__REQUEST__KIND_WRITE] = {"write", serve_write, .may_queue = true},
     [ARRAYD__REQUEST__KIND_SYNC] = {"sync", serve_sync},
@@ -135,6 +139,7 @@ static ad_status serve_row(connection *c, const request_def *def, exchange *x, a
     if (def->gives_descriptor && c->descriptor_sent && has_unread_replies(c))
         return fail(err, AD_PROTOCOL_ERROR,
                     "read every earlier reply before asking for another descriptor.");
+    if (!def->joins_batch) TRY(batch_run(&c->batch, &c->tenant, err));
     return def->serve(c, x, err);
 }
 

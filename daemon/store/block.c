@@ -1,5 +1,6 @@
 #include "store/block.h"
 
+#include "store/grow.h"
 #include "store/names.h"
 #include "store/tenant.h"
 
@@ -52,8 +53,8 @@ static bool make_room(lane *l, const block *b, ad_status refusal) {
     return lane_shed(l) || names_unload_one(l->tenant, wanted);
 }
 
-ad_status block_alloc(lane *l, account *payer, block_kind kind, size_t bytes, block **out,
-                      ad_error *err) {
+static ad_status alloc_afresh(lane *l, account *payer, block_kind kind, size_t bytes, block **out,
+                              ad_error *err) {
     block *b = malloc(sizeof *b);
     if (!b) return fail_memory(err);
     *b = (block){.refs = 1,
@@ -77,6 +78,48 @@ ad_status block_alloc(lane *l, account *payer, block_kind kind, size_t bytes, bl
     }
     *out = b;
     return AD_OK;
+}
+
+typedef struct script_line {
+    block *block;
+    bool owns; /* the first line with a block holds the script's one reference to it */
+} script_line;
+
+static block *smallest_free(const block_script *script, size_t bytes) {
+    block *best = NULL;
+    for (int i = 0; i < script->count; i++) {
+        block *b = script->lines[i].block;
+        if (script->lines[i].owns && atomic_load(&b->refs) == 1 && b->bytes >= bytes &&
+            (!best || b->bytes < best->bytes))
+            best = b;
+    }
+    return best;
+}
+
+ad_status block_alloc(lane *l, account *payer, block_kind kind, size_t bytes, block **out,
+                      ad_error *err) {
+    block_script *script = l->script;
+    if (!script) return alloc_afresh(l, payer, kind, bytes, out, err);
+    if (script->next == script->count && !l->recording) {
+        if (!grow_to(&script->lines, &script->capacity, script->count + 1, sizeof(script_line)))
+            return fail_memory(err);
+        script_line line = {smallest_free(script, bytes)};
+        line.owns = !line.block;
+        if (line.owns) TRY(alloc_afresh(l, payer, kind, bytes, &line.block, err));
+        script->lines[script->count++] = line;
+    }
+    block *b = script->next < script->count ? script->lines[script->next++].block : NULL;
+    if (!b || b->bytes < bytes || atomic_load(&b->refs) > 1)
+        return fail(err, AD_INTERNAL_ERROR, "an op asked for other memory than on its first run.");
+    *out = block_ref(b);
+    return AD_OK;
+}
+
+void block_script_free(lane *l, block_script *script) {
+    for (int i = 0; i < script->count; i++)
+        if (script->lines[i].owns) block_unref(l, script->lines[i].block);
+    free(script->lines);
+    *script = (block_script){0};
 }
 
 block *block_ref(block *b) {

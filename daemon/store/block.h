@@ -38,6 +38,16 @@ typedef struct block {
 ad_status block_alloc(lane *l, account *payer, block_kind kind, size_t bytes, block **out,
                       ad_error *err);
 
+/* The allocations of a piece of work that is to be repeated at the same addresses. Its first run
+ * writes the script, using blocks again as they fall free, and later runs read it. */
+typedef struct block_script {
+    struct script_line *lines;
+    int count, capacity;
+    int next; /* set it to 0 before each run */
+} block_script;
+
+void block_script_free(lane *l, block_script *script);
+
 block *block_ref(block *b);
 
 /* The last reference frees the memory in the order of `l`'s tenant's stream. Accepts NULL. */

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
-static handle *lookup(const tenant *t, uint64_t id) {
+#include "ops/graph.h"
+
+handle *handle_lookup(const tenant *t, uint64_t id) {
     handle *h;
     HASH_FIND(hh, t->handles, &id, sizeof id, h);
     return h;
@@ -13,7 +15,7 @@ uint64_t handles_count(const tenant *t) {
 }
 
 ad_status handle_add(tenant *t, uint64_t id, handle **out, ad_error *err) {
-    if (id == 0 || lookup(t, id))
+    if (id == 0 || handle_lookup(t, id))
         return fail(err, AD_BAD_HANDLE, "handle %" PRIu64 " is %s.", id,
                     id ? "in use already" : "reserved");
     if (handles_count(t) >= MAX_HANDLES)
@@ -45,6 +47,7 @@ void handle_remove(tenant *t, handle *h) {
     HASH_DELETE(hh, t->handles, h);
     storage_unref(t, h->storage);
     poison_unref(h->poison);
+    player_free(t, h->player);
     free(h);
     account_credit(t->account, RESOURCE_HANDLES, 1);
 }
@@ -54,14 +57,16 @@ static ad_status no_such_handle(uint64_t id, ad_error *err) {
 }
 
 ad_status handle_release(tenant *t, uint64_t id, ad_error *err) {
-    handle *h = lookup(t, id);
+    handle *h = handle_lookup(t, id);
     if (h) handle_remove(t, h);
     return h || t->stranded ? AD_OK : no_such_handle(id, err);
 }
 
 ad_status handle_find(tenant *t, uint64_t id, handle **out, ad_error *err) {
-    handle *h = *out = lookup(t, id);
-    if (h && h->storage) return AD_OK;
+    handle *h = *out = handle_lookup(t, id);
+    if (h && (h->storage || h->batch_slot)) return AD_OK;
+    if (h && h->player)
+        return fail(err, AD_BAD_HANDLE, "handle %" PRIu64 " is a graph, not an array.", id);
     poison *cause = h ? h->poison : t->stranded;
     return cause ? tenant_meet(t, cause, err) : no_such_handle(id, err);
 }
@@ -71,7 +76,7 @@ static void spoil(tenant *t, const handle *h, const ad_error *err) {
 }
 
 void handle_spoil(tenant *t, uint64_t id, const ad_error *err) {
-    spoil(t, lookup(t, id), err);
+    spoil(t, handle_lookup(t, id), err);
 }
 
 void handles_spoil_all(tenant *t, const ad_error *err) {
@@ -107,7 +112,9 @@ ad_status handles_inherit(tenant *parent, tenant *child, ad_error *err) {
         handle *heir;
         TRY(handle_add(child, h->id, &heir, err));
         heir->desc = h->desc;
-        if (!h->storage) {
+        if (h->player) {
+            TRY(player_create(player_graph(h->player), &heir->player, err));
+        } else if (!h->storage) {
             heir->poison = poison_ref(h->poison);
         } else if (h->desc.placement == AD_HOST || h->desc.read_only) {
             storage_share(parent, h->storage);

@@ -4,12 +4,14 @@
 #include "rules/desc.h"
 #include "store/storage.h"
 
-/* It has a storage and a description, or else the poison of the request that should have made it.
- */
+/* It has a storage and a description, or a graph, or else the poison of the request that should
+ * have made it. The result of an op that waits in a batch has only its description so far. */
 typedef struct handle {
     uint64_t id;
     storage *storage;
     poison *poison;
+    struct player *player;
+    int batch_slot; /* 1 plus its value in the batch that is being gathered, or 0 */
     bool mid_write; /* more of a write is to come; if it does not, the storage is half-written */
     array_desc desc;
     UT_hash_handle hh;
@@ -20,7 +22,9 @@ ad_status handle_add(tenant *t, uint64_t id, handle **out, ad_error *err);
 void handle_remove(tenant *t, handle *h);
 ad_status handle_release(tenant *t, uint64_t id, ad_error *err);
 
-/* Finds a handle that has a storage. */
+handle *handle_lookup(const tenant *t, uint64_t id); /* of any kind, or NULL */
+
+/* Finds the handle of an array. */
 ad_status handle_find(tenant *t, uint64_t id, handle **out, ad_error *err);
 
 /* A write to this handle has failed: poisons its storage, if it is one that the tenant may write.

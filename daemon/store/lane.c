@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "store/grow.h"
 #include "store/tenant.h"
 
 /* A launch weighs 1, plus 1 for each 2^20 elements. A lane has at most three checkpoints' worth in
@@ -177,6 +178,7 @@ void lane_share(lane *l, block *b) {
 }
 
 ad_status lane_pace(lane *l, int64_t work, ad_error *err) {
+    if (l->recording) return AD_OK;
     l->weight_since_checkpoint += 1 + (work >> WORK_PER_WEIGHT_LOG2);
     if (l->weight_since_checkpoint < WEIGHT_PER_CHECKPOINT) return AD_OK;
     l->weight_since_checkpoint = 0;
@@ -188,17 +190,12 @@ ad_status lane_pace(lane *l, int64_t work, ad_error *err) {
 }
 
 ad_status lane_temporary(lane *l, size_t bytes, void **out, ad_error *err) {
-    if (l->temporary_count == l->temporary_capacity) {
-        const int capacity = 2 * l->temporary_capacity + 8;
-        block **grown = reallocarray(l->temporaries, (size_t)capacity, sizeof(block *));
-        if (!grown) return fail_memory(err);
-        l->temporaries = grown;
-        l->temporary_capacity = capacity;
-    }
+    if (!grow_to(&l->temporaries, &l->temporary_capacity, l->temporary_count + 1, sizeof(block *)))
+        return fail_memory(err);
     block *b;
     TRY(block_alloc(l, l->tenant->account, BLOCK_PLAIN, bytes, &b, err));
     l->temporaries[l->temporary_count++] = b;
-    l->temporary_bytes += bytes;
+    l->temporary_bytes += b->bytes;
     counters *counted = &l->tenant->counters;
     if (l->temporary_bytes > counted->scratch_bytes) counted->scratch_bytes = l->temporary_bytes;
     *out = b->data;

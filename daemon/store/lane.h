@@ -23,6 +23,9 @@ struct lane {
     fence *checkpoints[2]; /* the older first; see lane_pace() */
     int64_t weight_since_checkpoint;
 
+    block_script *script; /* while it is set, allocations follow it */
+    bool recording;       /* launches are being recorded, and nothing runs */
+
     block **temporaries; /* a stack */
     int temporary_count, temporary_capacity;
     size_t temporary_bytes;

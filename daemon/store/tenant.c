@@ -46,9 +46,8 @@ ad_status tenant_meet(tenant *t, poison *p, ad_error *err) {
 poison *tenant_poison(tenant *t, const ad_error *err) {
     if (t->met) return t->met;
     if (err->code == AD_CANCELLED) return t->met = poison_for_dead_writer(err->op);
-    ad_error later = *err, reworded;
-    error_set(&reworded, err->code, "this earlier call failed: %s", err->message);
-    memcpy(later.message, reworded.message, sizeof later.message);
+    ad_error later = *err;
+    error_prefix(&later, "this earlier call failed: ");
     return t->met = poison_create(&later);
 }
 

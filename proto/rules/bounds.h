@@ -11,6 +11,10 @@
 #define MAX_TERMS 256
 #define MAX_SORT_OPERANDS 16
 #define MAX_CAPTURES 16
+#define MAX_GRAPH_OPS 4096
+#define MAX_GRAPH_INPUTS 16
+#define MAX_GRAPH_OUTPUTS 16
+#define MAX_GRAPH_CAPTURES (MAX_MEMBERS - 1) /* so that any graph can be published */
 #define MAX_HANDLES (1 << 20)
 #define MAX_CONNECTIONS 4096
 #define MAX_ELEMENTS (INT64_C(1) << 40)

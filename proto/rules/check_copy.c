@@ -45,3 +45,17 @@ ad_status check_assign(op_node *node, ad_error *err) {
 ad_status check_fill(op_node *node, ad_error *err) {
     return literal_check(&node->params.form.value, node->in[0]->dtype, err);
 }
+
+ad_status check_snapshot(op_node *node, ad_error *err) {
+    if (node->placement == AD_HOST) {
+        error_set(err, AD_PLACEMENT_MISMATCH,
+                  "'x' is on the host, and only device arrays can be captured.");
+        blame_input(node, 0, err);
+        err->expected.placement = AD_DEVICE;
+        error_hint(err, AD_FIX_MOVE, "Move it to the device with the 'to' op.");
+        return AD_PLACEMENT_MISMATCH;
+    }
+    node->out[node->output_count++] = *node->in[0];
+    node->out[0].read_only = true;
+    return AD_OK;
+}

@@ -39,14 +39,14 @@ static ad_status check_comparator(const op_node *node, int operands, ad_error *e
                               dtypes, &less, err);
 }
 
-ad_status sort_check_counts(int operands, int captures, ad_error *err) {
-    if (operands < 1) return fail(err, AD_INVALID_ARGUMENT, "there is no operand to sort.");
+ad_status operands_check_counts(int operands, int captures, ad_error *err) {
+    if (operands < 1) return fail(err, AD_INVALID_ARGUMENT, "there is no operand.");
     if (operands > MAX_SORT_OPERANDS)
         return fail(err, AD_LIMIT_EXCEEDED, "%d operands are past the limit of %d.", operands,
                     MAX_SORT_OPERANDS);
     if (captures > MAX_CAPTURES)
         return fail(err, AD_LIMIT_EXCEEDED,
-                    "the comparator is past the limit of %d captured arrays.", MAX_CAPTURES);
+                    "the expression is past the limit of %d captured arrays.", MAX_CAPTURES);
     return AD_OK;
 }
 
@@ -54,7 +54,7 @@ ad_status check_sort(op_node *node, ad_error *err) {
     const ordering_params *p = &node->params.ordering;
     TRY(check_enum(p->captures, 0, node->input_count - 1, "number of captures", err));
     const int operands = node->input_count - p->captures;
-    TRY(sort_check_counts(operands, p->captures, err));
+    TRY(operands_check_counts(operands, p->captures, err));
     TRY(check_axis(node, err));
     for (int i = 0; i < operands; i++) {
         TRY(check_same_shape(node, i, 0, err));

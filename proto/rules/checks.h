@@ -10,6 +10,7 @@ check_fn check_alloc, check_full, check_arange;
 check_fn check_slice, check_index, check_permute, check_flip, check_broadcast, check_reinterpret,
     check_reshape;
 check_fn check_cast, check_to, check_transfer, check_assign, check_fill;
+check_fn check_elementwise, check_snapshot;
 check_fn check_matmul, check_conv;
 check_fn check_sort, check_argsort, check_topk, check_median, check_quantile, check_searchsorted;
 

@@ -59,6 +59,17 @@ void error_hint(ad_error *err, ad_fix fix, const char *format, ...) {
     err->fix = fix;
 }
 
+void error_prefix(ad_error *err, const char *format, ...) {
+    char message[sizeof err->message];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    strncat(message, err->message, sizeof message - strlen(message) - 1);
+    text_make_printable(message);
+    memcpy(err->message, message, strlen(message) + 1);
+}
+
 void error_blame(ad_error *err, int operand, const char *name) {
     err->operand = operand;
     snprintf(err->operand_name, sizeof err->operand_name, "%s", name);

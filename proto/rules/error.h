@@ -26,6 +26,8 @@ __attribute__((format(printf, 3, 4))) void error_set(ad_error *err, ad_status co
                                                      const char *format, ...);
 __attribute__((format(printf, 3, 4))) void error_hint(ad_error *err, ad_fix fix, const char *format,
                                                       ...);
+/* Puts words before the message, and keeps the rest. */
+__attribute__((format(printf, 2, 3))) void error_prefix(ad_error *err, const char *format, ...);
 void error_blame(ad_error *err, int operand, const char *name);
 
 /* Names the op, unless one is named already: poison keeps the name of its first cause. */

@@ -2,11 +2,12 @@
 
 typedef struct compiler {
     const term *terms;
+    bool compares;
     int operands, captures;
     const ad_dtype *dtypes;
     expression *out;
     ad_error *err;
-    int value[MAX_TERMS]; /* each term's instruction; a constant's latest, or -1 before its first
+    int *value; /* each term's instruction; a constant's latest, or -1 before its first
                              use */
 } compiler;
 
@@ -48,11 +49,15 @@ static ad_status check_args(const compiler *c, int index, int count) {
 static ad_status compile_input(compiler *c, int index) {
     const term *t = &c->terms[index];
     const bool captured = t->kind == TERM_CAPTURE;
+    if (!captured && c->compares == (t->kind == TERM_INPUT))
+        return fail(c->err, AD_INVALID_ARGUMENT, "%s",
+                    c->compares ? "a comparator reads left and right elements, not inputs."
+                                : "a map reads inputs, not left and right elements.");
     const int which = t->arg[0], available = captured ? c->captures : c->operands;
     if (which < 0 || which >= available)
-        return fail(c->err, AD_INVALID_ARGUMENT, "it reads %s %d, but the sort has %d.",
+        return fail(c->err, AD_INVALID_ARGUMENT, "it reads %s %d, but there are %d.",
                     captured ? "capture" : "operand", which, available);
-    const int input = which + (captured                ? 2 * c->operands
+    const int input = which + (captured                ? (1 + c->compares) * c->operands
                                : t->kind == TERM_RIGHT ? c->operands
                                                        : 0);
     c->value[index] = expr_input(c->out, input, c->dtypes[captured ? c->operands + which : which]);
@@ -109,6 +114,7 @@ static ad_status compile_term(compiler *c, int index) {
     const term *t = &c->terms[index];
     c->value[index] = -1;
     switch (t->kind) {
+    case TERM_INPUT:
     case TERM_LEFT:
     case TERM_RIGHT:
     case TERM_CAPTURE: return compile_input(c, index);
@@ -121,39 +127,41 @@ static ad_status compile_term(compiler *c, int index) {
 
 ad_status formula_check_length(int count, ad_error *err) {
     if (count <= MAX_TERMS) return AD_OK;
-    return fail(err, AD_LIMIT_EXCEEDED, "the comparator is past the limit of %d terms.", MAX_TERMS);
+    return fail(err, AD_LIMIT_EXCEEDED, "the expression is past the limit of %d terms.", MAX_TERMS);
 }
 
-ad_status comparator_compile(const formula *less, int operands, int captures,
-                             const ad_dtype *dtypes, expression *out, ad_error *err) {
-    if (less->count < 1) return fail(err, AD_INVALID_ARGUMENT, "the comparator has no terms.");
-    TRY(formula_check_length(less->count, err));
+static ad_status check_is_bool(ad_dtype dtype, ad_error *err) {
+    if (dtype == AD_BOOL) return AD_OK;
+    error_set(err, AD_DTYPE_MISMATCH, "the comparator's last term is %s, not bool.",
+              ad_dtype_name(dtype));
+    error_hint(err, AD_FIX_NONE, "End it with a comparison.");
+    err->expected.dtype = AD_BOOL;
+    err->actual.dtype = dtype;
+    return AD_DTYPE_MISMATCH;
+}
 
-    compiler c = {less->terms, operands, captures, dtypes, out, err};
+ad_status formula_compile(const formula *f, formula_use purpose, int operands, int captures,
+                          const ad_dtype *dtypes, expression *out, ad_error *err) {
+    const char *noun = purpose == FORMULA_COMPARATOR ? "comparator" : "expression";
+    if (f->count < 1) return fail(err, AD_INVALID_ARGUMENT, "the %s has no terms.", noun);
+    TRY(formula_check_length(f->count, err));
+
+    int values[MAX_TERMS];
+    compiler c = {f->terms, purpose == FORMULA_COMPARATOR, operands, captures, dtypes, out, err,
+                  values};
     expr_init(out);
-    for (int i = 0; i < less->count && !out->overflowed; i++) {
+    for (int i = 0; i < f->count && !out->overflowed; i++) {
         const ad_status status = compile_term(&c, i);
-        if (status == AD_OK) continue;
-        const ad_error cause = *err;
-        error_set(err, status, "term %d of the comparator: %s", i, cause.message);
-        err->actual = cause.actual;
-        return status;
+        if (status != AD_OK && purpose != FORMULA_CALL)
+            error_prefix(err, "term %d of the %s: ", i, noun);
+        TRY(status);
     }
+    const int last = f->count - 1, value = out->overflowed ? 0 : use(&c, last, dtype_of(&c, last));
     if (out->overflowed)
         return fail(err, AD_LIMIT_EXCEEDED,
-                    "with its casts, the comparator is past the limit of %d "
-                    "instructions or %d constants.",
-                    EXPR_MAX_INSTRUCTIONS, EXPR_MAX_CONSTANTS);
-
-    const int last = less->count - 1;
-    if (dtype_of(&c, last) != AD_BOOL) {
-        error_set(err, AD_DTYPE_MISMATCH, "the comparator's last term is %s, not bool.",
-                  ad_dtype_name(dtype_of(&c, last)));
-        error_hint(err, AD_FIX_NONE, "End it with a comparison.");
-        err->expected.dtype = AD_BOOL;
-        err->actual.dtype = dtype_of(&c, last);
-        return AD_DTYPE_MISMATCH;
-    }
-    expr_finish(out, c.value[last]);
+                    "with its casts, the %s is past the limit of %d instructions or %d constants.",
+                    noun, EXPR_MAX_INSTRUCTIONS, EXPR_MAX_CONSTANTS);
+    if (c.compares) TRY(check_is_bool(dtype_of(&c, last), err));
+    expr_finish(out, value);
     return AD_OK;
 }

@@ -33,6 +33,9 @@ static const op_def op_table[OP_END] = {
     [OP_MEDIAN]       = {"median",       check_median,       FAMILY_ORDERING, 1, 1, {"x"}},
     [OP_QUANTILE]     = {"quantile",     check_quantile,     FAMILY_ORDERING, 1, 1, {"x"}},
     [OP_SEARCHSORTED] = {"searchsorted", check_searchsorted, FAMILY_ORDERING, 2, 2, {"sorted", "values"}},
+    [OP_APPLY]        = {"apply",        check_elementwise,  FAMILY_ELEMENTWISE, 1, MAX_ARITY, .elementwise = true},
+    [OP_MAP]          = {"map",          check_elementwise,  FAMILY_ELEMENTWISE, 1, OP_MAX_INPUTS, .elementwise = true},
+    [OP_SNAPSHOT]     = {"snapshot",     check_snapshot,     FAMILY_NONE,     1, 1, {"x"}, .elementwise = true},
 };
 // clang-format on
 
@@ -40,13 +43,30 @@ const op_def *op_lookup(op_code code) {
     return code >= 1 && code < OP_END ? &op_table[code] : NULL;
 }
 
+const char *op_name(const op_node *node) {
+    const ad_function function = node->code == OP_APPLY ? node->params.elementwise.function : 0;
+    return function_valid(function) ? function_name(function) : op_table[node->code].name;
+}
+
+formula *op_formula(op_code code, op_params *params) {
+    const op_family family = op_table[code].family;
+    return family == FAMILY_ORDERING      ? &params->ordering.less
+           : family == FAMILY_ELEMENTWISE ? &params->elementwise.map
+                                          : NULL;
+}
+
+/* Inputs that the table does not name are numbered. */
 short_text op_input_name(const op_node *node, int index) {
+    const op_def *def = &op_table[node->code];
     short_text name;
-    if (node->code != OP_SORT) {
-        snprintf(name.text, sizeof name.text, "%s", op_table[node->code].input_names[index]);
+    if (index < (int)COUNT_OF(def->input_names) && def->input_names[index]) {
+        snprintf(name.text, sizeof name.text, "%s", def->input_names[index]);
         return name;
     }
-    const int64_t capture = index - ((int64_t)node->input_count - node->params.ordering.captures);
+    const int captures = node->code == OP_SORT  ? node->params.ordering.captures
+                         : node->code == OP_MAP ? node->params.elementwise.captures
+                                                : 0;
+    const int64_t capture = index - ((int64_t)node->input_count - captures);
     if (capture >= 0)
         snprintf(name.text, sizeof name.text, "capture %" PRId64, capture);
     else
@@ -115,7 +135,7 @@ ad_status op_check(op_node *node, ad_error *err) {
     node->is_view = false;
     node->output_count = 0;
     const ad_status status = check_row(node, def, err);
-    if (status != AD_OK) error_name_op(err, def->name);
+    if (status != AD_OK) error_name_op(err, op_name(node));
     if (node->is_view) node->out[0].read_only = node->in[0]->read_only;
     return status;
 }
@@ -128,6 +148,12 @@ int64_t op_work(const op_node *node) {
         if (size > most) most = size;
     }
     return most;
+}
+
+bool op_is_idle(const op_node *node) {
+    const op_def *def = &op_table[node->code];
+    if (def->sized_by_data || def->depends_on_data) return false; /* indices are checked even so */
+    return desc_size(node->output_count > 0 ? &node->out[0] : node->in[0]) == 0;
 }
 
 bool op_touches_host(const op_node *node) {

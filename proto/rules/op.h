@@ -37,6 +37,9 @@ typedef enum op_code {
     OP_MEDIAN,
     OP_QUANTILE,
     OP_SEARCHSORTED,
+    OP_APPLY,
+    OP_MAP,
+    OP_SNAPSHOT,
     OP_END
 } op_code;
 
@@ -47,7 +50,8 @@ typedef enum op_family {
     FAMILY_RANGE,
     FAMILY_AXIS,
     FAMILY_PRODUCT,
-    FAMILY_ORDERING
+    FAMILY_ORDERING,
+    FAMILY_ELEMENTWISE
 } op_family;
 
 /* What the result looks like. Each op reads only the parts that it lets its caller choose. */
@@ -83,12 +87,20 @@ typedef struct ordering_params {
     ad_side side;
 } ordering_params;
 
+typedef struct elementwise_params {
+    ad_function function;          /* for apply */
+    ad_scalar literals[MAX_ARITY]; /* its arguments, with a dtype of 0 where the next input goes */
+    formula map;
+    int captures; /* how many of a map's last inputs its formula reads as captures */
+} elementwise_params;
+
 typedef union op_params {
     form_params form;
     range_params range;
     axis_params axis;
     ad_conv_options product; /* matmul uses precision alone */
     ordering_params ordering;
+    elementwise_params elementwise;
 } op_params;
 
 /* An op with no handles or addresses in it. Nothing in `code`, `input_count` or `params` is trusted
@@ -103,7 +115,7 @@ typedef struct op_node {
     ad_placement placement; /* where it runs */
     bool is_view;           /* out[0] describes the storage of in[0], and there is nothing to run */
     int output_count;
-    array_desc out[OP_MAX_OUTPUTS]; /* dense, at offset 0, unless is_view */
+    array_desc out[OP_MAX_OUTPUTS]; /* dense, at offset 0, but for views and snapshots */
 } op_node;
 
 typedef struct op_def {
@@ -128,10 +140,21 @@ const op_def *op_lookup(op_code code); /* NULL if there is no such op */
 /* The first step of op_check(), for callers that must know before they fill in node->in. */
 ad_status op_check_arity(const op_def *def, int64_t input_count, ad_error *err);
 
-ad_status sort_check_counts(int operands, int captures, ad_error *err); /* likewise */
+ad_status operands_check_counts(int operands, int captures, ad_error *err); /* likewise */
 
 /* On failure the error names the op. */
 ad_status op_check(op_node *node, ad_error *err);
+
+const char *op_name(const op_node *node); /* for apply, its function's */
+
+/* The formula among an op's parameters, or NULL. It is all that they point to. */
+formula *op_formula(op_code code, op_params *params);
+
+/* The expression of a checked apply or map, over its inputs. */
+ad_status elementwise_compile(const op_node *node, expression *out, ad_error *err);
+
+/* Whether a checked node has nothing to compute: its results, or its target, are empty. */
+bool op_is_idle(const op_node *node);
 
 /* What errors call input `index`: "weight", "operand 2", "capture 0". */
 short_text op_input_name(const op_node *node, int index);

@@ -19,10 +19,12 @@ typedef struct wire_op {
         Arrayd__Axis axis;
         Arrayd__Product product;
         Arrayd__Ordering ordering;
+        Arrayd__Elementwise elementwise;
     } params;
     wire_scalar scalars[MAX_TERMS];
     Arrayd__Term terms[MAX_TERMS];
     Arrayd__Term *term_list[MAX_TERMS];
+    Arrayd__Scalar *argument_list[MAX_ARITY];
 } wire_op;
 
 /* An upper bound on a packed Request that holds an Op. */
@@ -32,8 +34,14 @@ typedef struct wire_op {
  * or a comparator is too long for the node to hold. */
 ad_status op_encode(const op_node *node, wire_op *out, ad_error *err);
 
-/* Decodes the parameters of an op whose code is known. `terms` has room for MAX_TERMS. */
-ad_status params_decode(const Arrayd__Op *op, op_params *params, term *terms, ad_error *err);
+/* Decodes an op's code, parameters and number of inputs. `terms` has room for MAX_TERMS. */
+ad_status node_decode(const Arrayd__Op *op, op_node *node, term *terms, ad_error *err);
+
+/* Whether an op names as many outputs as its checked node has. */
+ad_status node_check_outputs(const op_node *node, const Arrayd__Op *op, ad_error *err);
+
+/* What to allow an arena for unpacking a Graph, whose many small messages grow the most. */
+#define GRAPH_DECODING_BYTES MAX_FRAME_BYTES
 
 void array_encode(const array_desc *desc, Arrayd__Array *out);
 

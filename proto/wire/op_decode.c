@@ -62,6 +62,7 @@ static term term_decode(const Arrayd__Term *in) {
     for (size_t i = 0; i < in->n_args && i < COUNT_OF(t.arg); i++)
         t.arg[i] = in->args[i];
     switch (t.kind) {
+    case TERM_INPUT: t.arg[0] = in->input; break;
     case TERM_LEFT: t.arg[0] = in->left; break;
     case TERM_RIGHT: t.arg[0] = in->right; break;
     case TERM_CAPTURE: t.arg[0] = in->capture; break;
@@ -72,11 +73,27 @@ static term term_decode(const Arrayd__Term *in) {
     return t;
 }
 
+static ad_status terms_decode(Arrayd__Term *const *in, size_t count, term *terms, ad_error *err) {
+    TRY(formula_check_length((int)count, err));
+    for (size_t i = 0; i < count; i++)
+        terms[i] = term_decode(in[i]);
+    return AD_OK;
+}
+
+static ad_status elementwise_decode(const Arrayd__Elementwise *in, elementwise_params *out,
+                                    term *terms, ad_error *err) {
+    if (in->n_arguments > MAX_ARITY)
+        return fail(err, AD_INVALID_ARGUMENT, "no function takes %zu arguments.", in->n_arguments);
+    *out = (elementwise_params){(ad_function)in->function, .map = {(int)in->n_terms, terms},
+                                .captures = in->captures};
+    for (size_t i = 0; i < in->n_arguments; i++)
+        out->literals[i] = scalar_decode(in->arguments[i]);
+    return terms_decode(in->terms, in->n_terms, terms, err);
+}
+
 static ad_status ordering_decode(const Arrayd__Ordering *ordering, ordering_params *out,
                                  term *terms, ad_error *err) {
-    TRY(formula_check_length((int)ordering->n_less, err));
-    for (size_t i = 0; i < ordering->n_less; i++)
-        terms[i] = term_decode(ordering->less[i]);
+    TRY(terms_decode(ordering->less, ordering->n_less, terms, err));
     *out = (ordering_params){.axis = ordering->axis,
                              .direction = (ad_direction)ordering->direction,
                              .num_keys = ordering->num_keys,
@@ -90,14 +107,19 @@ static ad_status ordering_decode(const Arrayd__Ordering *ordering, ordering_para
 }
 
 static const Arrayd__Op__ParamsCase family_fields[] = {
-    [FAMILY_NONE] = ARRAYD__OP__PARAMS__NOT_SET,   [FAMILY_FORM] = ARRAYD__OP__PARAMS_FORM,
-    [FAMILY_RANGE] = ARRAYD__OP__PARAMS_RANGE,     [FAMILY_AXIS] = ARRAYD__OP__PARAMS_AXIS,
-    [FAMILY_PRODUCT] = ARRAYD__OP__PARAMS_PRODUCT, [FAMILY_ORDERING] = ARRAYD__OP__PARAMS_ORDERING,
+    [FAMILY_NONE] = ARRAYD__OP__PARAMS__NOT_SET,
+    [FAMILY_FORM] = ARRAYD__OP__PARAMS_FORM,
+    [FAMILY_RANGE] = ARRAYD__OP__PARAMS_RANGE,
+    [FAMILY_AXIS] = ARRAYD__OP__PARAMS_AXIS,
+    [FAMILY_PRODUCT] = ARRAYD__OP__PARAMS_PRODUCT,
+    [FAMILY_ORDERING] = ARRAYD__OP__PARAMS_ORDERING,
+    [FAMILY_ELEMENTWISE] = ARRAYD__OP__PARAMS_ELEMENTWISE,
 };
 
 #define OR_EMPTY(member, Type, INIT) (op->params_case ? op->member : &(const Type)INIT)
 
-ad_status params_decode(const Arrayd__Op *op, op_params *params, term *terms, ad_error *err) {
+static ad_status params_decode(const Arrayd__Op *op, op_params *params, term *terms,
+                               ad_error *err) {
     const op_family family = op_lookup((op_code)op->code)->family;
     if (op->params_case && op->params_case != family_fields[family])
         return fail(err, AD_PROTOCOL_ERROR,
@@ -119,6 +141,10 @@ ad_status params_decode(const Arrayd__Op *op, op_params *params, term *terms, ad
     case FAMILY_ORDERING:
         return ordering_decode(OR_EMPTY(ordering, Arrayd__Ordering, ARRAYD__ORDERING__INIT),
                                &params->ordering, terms, err);
+    case FAMILY_ELEMENTWISE:
+        return elementwise_decode(
+            OR_EMPTY(elementwise, Arrayd__Elementwise, ARRAYD__ELEMENTWISE__INIT),
+            &params->elementwise, terms, err);
     case FAMILY_RANGE:
         params->range = range_decode(OR_EMPTY(range, Arrayd__Range, ARRAYD__RANGE__INIT));
         break;
@@ -128,4 +154,19 @@ ad_status params_decode(const Arrayd__Op *op, op_params *params, term *terms, ad
     case FAMILY_NONE: break;
     }
     return AD_OK;
+}
+
+ad_status node_decode(const Arrayd__Op *op, op_node *node, term *terms, ad_error *err) {
+    const op_def *def = op_lookup((op_code)op->code);
+    if (!def) return fail(err, AD_UNSUPPORTED, "this daemon has no op %d.", (int)op->code);
+    TRY(op_check_arity(def, (int64_t)op->n_inputs, err));
+    node->code = (op_code)op->code;
+    node->input_count = (int)op->n_inputs;
+    return params_decode(op, &node->params, terms, err);
+}
+
+ad_status node_check_outputs(const op_node *node, const Arrayd__Op *op, ad_error *err) {
+    if ((size_t)node->output_count == op->n_outputs) return AD_OK;
+    return fail(err, AD_PROTOCOL_ERROR, "it gives %d results, but %zu output handles were sent.",
+                node->output_count, op->n_outputs);
 }

@@ -97,6 +97,7 @@ static void term_encode(const term *t, Arrayd__Term *out, wire_scalar *scalar) {
     out->n_args = (size_t)t->arg_count;
     out->args = (int32_t *)t->arg;
     switch (t->kind) {
+    case TERM_INPUT: out->input = t->arg[0]; break;
     case TERM_LEFT: out->left = t->arg[0]; break;
     case TERM_RIGHT: out->right = t->arg[0]; break;
     case TERM_CAPTURE: out->capture = t->arg[0]; break;
@@ -106,8 +107,17 @@ static void term_encode(const term *t, Arrayd__Term *out, wire_scalar *scalar) {
     }
 }
 
+static ad_status formula_encode(const formula *f, wire_op *out, ad_error *err) {
+    TRY(formula_check_length(f->count, err));
+    for (int i = 0; i < f->count; i++) {
+        out->term_list[i] = &out->terms[i];
+        term_encode(&f->terms[i], &out->terms[i], &out->scalars[i]);
+    }
+    return AD_OK;
+}
+
 static ad_status ordering_encode(const ordering_params *params, wire_op *out, ad_error *err) {
-    TRY(formula_check_length(params->less.count, err));
+    TRY(formula_encode(&params->less, out, err));
     Arrayd__Ordering *ordering = out->op.ordering = &out->params.ordering;
     out->op.params_case = ARRAYD__OP__PARAMS_ORDERING;
     *ordering = (Arrayd__Ordering)ARRAYD__ORDERING__INIT;
@@ -121,9 +131,22 @@ static ad_status ordering_encode(const ordering_params *params, wire_op *out, ad
     ordering->side = (Arrayd__Side)params->side;
     ordering->n_less = (size_t)params->less.count;
     ordering->less = out->term_list;
-    for (int i = 0; i < params->less.count; i++) {
-        out->term_list[i] = &out->terms[i];
-        term_encode(&params->less.terms[i], &out->terms[i], &out->scalars[i]);
+    return AD_OK;
+}
+
+static ad_status elementwise_encode(const elementwise_params *params, wire_op *out, ad_error *err) {
+    TRY(formula_encode(&params->map, out, err));
+    Arrayd__Elementwise *elementwise = out->op.elementwise = &out->params.elementwise;
+    out->op.params_case = ARRAYD__OP__PARAMS_ELEMENTWISE;
+    *elementwise = (Arrayd__Elementwise)ARRAYD__ELEMENTWISE__INIT;
+    elementwise->function = (Arrayd__Function)params->function;
+    elementwise->captures = params->captures;
+    elementwise->n_terms = (size_t)params->map.count;
+    elementwise->terms = out->term_list;
+    elementwise->arguments = out->argument_list;
+    for (size_t i = 0; i < MAX_ARITY && params->map.count == 0; i++) {
+        out->argument_list[i] = &out->scalars[i].scalar;
+        if (scalar_encode(&params->literals[i], &out->scalars[i])) elementwise->n_arguments = i + 1;
     }
     return AD_OK;
 }
@@ -134,6 +157,7 @@ ad_status op_encode(const op_node *node, wire_op *out, ad_error *err) {
     switch (op_lookup(node->code)->family) {
     case FAMILY_FORM: return form_encode(&node->params.form, out, err);
     case FAMILY_ORDERING: return ordering_encode(&node->params.ordering, out, err);
+    case FAMILY_ELEMENTWISE: return elementwise_encode(&node->params.elementwise, out, err);
     case FAMILY_RANGE: range_encode(&node->params.range, out); break;
     case FAMILY_AXIS: axis_encode(&node->params.axis, out); break;
     case FAMILY_PRODUCT: product_encode(&node->params.product, out); break;

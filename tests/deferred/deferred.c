@@ -13,12 +13,18 @@
 #define MAX_SCRATCH 64
 
 /* X(entry, type of its plan) */
-#define PRIMITIVES(X)                                                               \
-    X(map, map_plan)                                                                \
-    X(gemm, gemm_plan)                                                              \
-    X(conv, conv_plan)                                                              \
-    X(sort_rows, sort_plan) X(select_rows, sort_plan) X(bracket_rows, bracket_plan) \
-        X(sort_network, network_plan) X(gather_rows, gather_plan) X(search, search_plan)
+// clang-format off
+#define PRIMITIVES(X) \
+    X(map, map_plan) \
+    X(gemm, gemm_plan) \
+    X(conv, conv_plan) \
+    X(sort_rows, sort_plan) \
+    X(select_rows, sort_plan) \
+    X(bracket_rows, bracket_plan) \
+    X(sort_network, network_plan) \
+    X(gather_rows, gather_plan) \
+    X(search, search_plan)
+// clang-format on
 
 typedef struct late_stream late_stream;
 
@@ -30,6 +36,7 @@ struct fence {
 typedef struct step {
     struct step *prev, *next;
     ad_status (*run)(struct step *self, ad_error *err);
+    bool is_primitive;
     fence *fence;
     void *to;
     const void *from;
@@ -40,7 +47,12 @@ typedef struct step {
 struct late_stream {
     stream base;
     step *steps;
+    recording *recording; /* while one is being made, steps go there instead */
     late_stream *prev, *next;
+};
+
+struct recording {
+    step *steps;
 };
 
 /* One lock guards it all, and work runs under it on whichever thread happens to hold it. */
@@ -72,14 +84,18 @@ static void fence_unref(fence *f) {
     if (f && --f->refs == 0) free(f);
 }
 
-static void run_next(late_stream *s) {
-    step *next = s->steps;
-    DL_DELETE(s->steps, next);
+static void run_step(step *s) {
     ad_error err;
-    if (next->run(next, &err) != AD_OK && device.fault.code == AD_OK)
+    if (s->run(s, &err) != AD_OK && device.fault.code == AD_OK)
         error_set(&device.fault, AD_DEVICE_FAULT, "deferred work failed: %s", err.message);
     while (device.scratch_count > 0)
         free(device.scratch[--device.scratch_count]);
+}
+
+static void run_next(late_stream *s) {
+    step *next = s->steps;
+    DL_DELETE(s->steps, next);
+    run_step(next);
     fence_unref(next->fence);
     free(next);
 }
@@ -120,7 +136,10 @@ static ad_status enqueue(stream *s, step *next, ad_error *err) {
     pthread_mutex_lock(&device.lock);
     stir();
     if (next->fence) next->fence->refs++;
-    DL_APPEND(((late_stream *)s)->steps, next);
+    late_stream *late = (late_stream *)s;
+    step **list = late->recording ? &late->recording->steps : &late->steps;
+    if (late->recording && !next->is_primitive) abort(); /* a GPU would lose the recording */
+    DL_APPEND(*list, next);
     return unlock(err);
 }
 
@@ -148,13 +167,16 @@ static ad_status misbehave(void *plan, const char *entry, ad_error *err) {
     return value == FAULTING_VALUE ? fail(err, AD_DEVICE_FAULT, "an illegal address.") : AD_OK;
 }
 
-#define DEFER(entry, plan_type)                                                                    \
-    static ad_status run_##entry(step *self, ad_error *err) {                                      \
-        TRY(misbehave(self->payload, #entry, err));                                                \
-        return device.cpu->ops->entry(device.cpu_stream, (const void *)self->payload, err);        \
-    }                                                                                              \
-    static ad_status defer_##entry(stream *s, const plan_type *plan, ad_error *err) {              \
-        return enqueue(s, plan_step((step){.run = run_##entry}, plan, sizeof *plan, #entry), err); \
+#define DEFER(entry, plan_type)                                                             \
+    static ad_status run_##entry(step *self, ad_error *err) {                               \
+        TRY(misbehave(self->payload, #entry, err));                                         \
+        return device.cpu->ops->entry(device.cpu_stream, (const void *)self->payload, err); \
+    }                                                                                       \
+    static ad_status defer_##entry(stream *s, const plan_type *plan, ad_error *err) {       \
+        return enqueue(s,                                                                   \
+                       plan_step((step){.run = run_##entry, .is_primitive = true}, plan,    \
+                                 sizeof *plan, #entry),                                     \
+                       err);                                                                \
     }
 PRIMITIVES(DEFER)
 
@@ -259,6 +281,41 @@ static void late_fence_free(backend *b, fence *f) {
     pthread_mutex_unlock(&device.lock);
 }
 
+static ad_status late_record_begin(stream *s, ad_error *err) {
+    ((late_stream *)s)->recording = calloc(1, sizeof(recording));
+    return ((late_stream *)s)->recording ? AD_OK : fail_memory(err);
+}
+
+static void late_recording_free(backend *b, recording *r) {
+    (void)b;
+    step *s, *next;
+    DL_FOREACH_SAFE (r->steps, s, next)
+        free(s);
+    free(r);
+}
+
+static ad_status late_record_end(stream *s, recording **out, ad_error *err) {
+    (void)err;
+    late_stream *late = (late_stream *)s;
+    if (out)
+        *out = late->recording;
+    else
+        late_recording_free(s->backend, late->recording);
+    late->recording = NULL;
+    return AD_OK;
+}
+
+static ad_status run_recording(step *self, ad_error *err) {
+    (void)err;
+    for (step *s = ((recording *)self->to)->steps; s; s = s->next)
+        run_step(s);
+    return AD_OK;
+}
+
+static ad_status late_recording_launch(stream *s, recording *r, ad_error *err) {
+    return enqueue(s, step_create((step){.run = run_recording, .to = r}, 0), err);
+}
+
 static ad_status late_open(backend *b, const stream_owner *owner, stream **out, ad_error *err) {
     late_stream *s = malloc(sizeof *s);
     if (!s) return fail_memory(err);
@@ -307,6 +364,10 @@ static const backend_ops late_ops = {.close = close_device,
                                      .copy = late_copy,
                                      .pin = late_pin,
                                      .unpin = late_unpin,
+                                     .record_begin = late_record_begin,
+                                     .record_end = late_record_end,
+                                     .recording_launch = late_recording_launch,
+                                     .recording_free = late_recording_free,
                                      PRIMITIVES(TABLE_ROW)};
 
 ad_status arrayd_module_open(const backend_config *config, backend **out, ad_error *err) {

@@ -1,0 +1,97 @@
+/* Planning a program: one pass from its last step to its first, which sees each value's users
+ * before its maker. */
+#include "ops/fused.h"
+#include "ops/lowerings.h"
+#include "ops/program.h"
+
+#define MANY_USERS (-2)
+#define COUNTERS_PER_STEP 2 /* the most that a fusible op reads besides its inputs */
+#define TERMS_PER_STEP 4    /* its instructions, in the units of a client's formula */
+
+static int terms_of(const step *s) {
+    return s->code == OP_MAP     ? s->params.elementwise.map.count
+           : s->code == OP_APPLY ? 1
+                                 : TERMS_PER_STEP;
+}
+
+/* How many more arrays `sink` reads with this step in it. */
+static int leaves_of(const program *p, const step *s, int sink) {
+    int leaves = op_lookup(s->code)->family == FAMILY_ELEMENTWISE || s->code == OP_CAST
+                     ? 0
+                     : COUNTERS_PER_STEP;
+    for (int i = 0; i < s->input_count; i++)
+        leaves += p->values[s->in[i]].user != sink || p->values[s->in[i]].viewed;
+    return leaves;
+}
+
+/* A link runs when its sink does, so no write may come between them. */
+static bool joins_chain(program *p, int index, int next_write) {
+    step *s = &p->steps[index];
+    if (!lowerings[s->code].fusible) return false;
+    const value *result = &p->values[s->first_output];
+    if (result->kept || result->viewed || result->user < 0 || result->user > next_write ||
+        desc_size(&result->desc) == 0)
+        return false;
+
+    step *sink = &p->steps[result->user];
+    const int terms = sink->terms + terms_of(s),
+              leaves = sink->leaves - 1 + leaves_of(p, s, result->user);
+    if (terms > CHAIN_MAX_TERMS || leaves > OP_MAX_INPUTS) return false;
+    sink->terms = terms;
+    sink->leaves = leaves;
+    s->sink = result->user;
+    s->next_link = sink->next_link;
+    sink->next_link = index;
+    return true;
+}
+
+static void note_uses(program *p, const step *s) {
+    for (int i = 0; i < s->input_count; i++) {
+        value *root = &p->values[p->values[s->in[i]].root];
+        const bool needs_memory =
+            !lowerings[s->code].takes_fused || (i == 0 && op_lookup(s->code)->writes_first);
+        root->user = needs_memory || (root->user != NO_INDEX && root->user != s->sink) ? MANY_USERS
+                                                                                       : s->sink;
+        if (s->sink > root->last_user) root->last_user = s->sink;
+    }
+}
+
+/* An elementwise step may write over a result that only it still needs. That is how a bias or an
+ * activation follows a conv or a matmul with no second array. */
+static int find_donor(const program *p, int sink) {
+    const step *s = &p->steps[sink];
+    if (op_lookup(s->code)->family != FAMILY_ELEMENTWISE) return NO_INDEX;
+    const array_desc *result = &p->values[s->first_output].desc;
+    step_reads reads;
+    program_reads(p, sink, &reads);
+    for (int i = 0; i < reads.count; i++) {
+        const value *v = &p->values[reads.values[i]];
+        if (v->maker != NO_INDEX && !v->kept && !v->viewed && v->last_user == sink &&
+            v->desc.dtype == result->dtype && desc_same_shape(&v->desc, result) &&
+            desc_is_dense(&v->desc))
+            return reads.values[i];
+    }
+    return NO_INDEX;
+}
+
+void program_plan(program *p) {
+    for (int i = 0; i < p->value_count; i++) {
+        value *v = &p->values[i], *root = &p->values[v->root];
+        v->user = v->last_user = NO_INDEX;
+        root->viewed = root != v;
+        root->kept |= v->kept;
+    }
+    for (int index = p->step_count - 1, next_write = p->step_count; index >= 0; index--) {
+        step *s = &p->steps[index];
+        if (!joins_chain(p, index, next_write)) {
+            s->sink = index;
+            s->next_link = NO_INDEX;
+            s->terms = terms_of(s);
+            s->leaves = leaves_of(p, s, index);
+        }
+        note_uses(p, s);
+        if (op_lookup(s->code)->writes_first) next_write = index;
+    }
+    for (int index = 0; index < p->step_count; index++)
+        p->steps[index].donor = p->steps[index].sink == index ? find_donor(p, index) : NO_INDEX;
+}
