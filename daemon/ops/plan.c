@@ -20,7 +20,7 @@ static int leaves_of(const program *p, const step *s, int sink) {
                      ? 0
                      : COUNTERS_PER_STEP;
     for (int i = 0; i < s->input_count; i++)
-        leaves += p->values[s->in[i]].user != sink || p->values[s->in[i]].viewed;
+        leaves += p->values[s->in[i]].reader != sink;
     return leaves;
 }
 
@@ -52,6 +52,7 @@ static void note_uses(program *p, const step *s) {
             !lowerings[s->code].takes_fused || (i == 0 && op_lookup(s->code)->writes_first);
         root->user = needs_memory || (root->user != NO_INDEX && root->user != s->sink) ? MANY_USERS
                                                                                        : s->sink;
+        p->values[s->in[i]].reader = s->sink;
         if (s->sink > root->last_user) root->last_user = s->sink;
     }
 }
@@ -77,7 +78,7 @@ static int find_donor(const program *p, int sink) {
 void program_plan(program *p) {
     for (int i = 0; i < p->value_count; i++) {
         value *v = &p->values[i], *root = &p->values[v->root];
-        v->user = v->last_user = NO_INDEX;
+        v->reader = v->user = v->last_user = NO_INDEX;
         root->viewed = root != v;
         root->kept |= v->kept;
     }

@@ -13,6 +13,8 @@ typedef struct value {
     int maker; /* the step that computes it, or NO_INDEX */
     bool kept; /* wanted after the program; set this before planning */
 
+    int reader; /* while planning: the last sink found to read it */
+
     /* Planned, for roots: */
     bool viewed;
     int user;      /* the one sink that reads it, or NO_INDEX, or MANY_USERS */

@@ -119,6 +119,11 @@ static void count_request(connection *c, const exchange *x, ad_status status, co
                    err->op, err->message);
 }
 
+static void run_batch(connection *c) {
+    ad_error lost;
+    exit_if_device_lost(c, batch_run(&c->batch, &c->tenant, &lost), true, &lost);
+}
+
 static void run_queued(connection *c, const envelope_item *item) {
     exchange x;
     ad_error err;
@@ -129,7 +134,10 @@ static void run_queued(connection *c, const envelope_item *item) {
     if (status != AD_OK) {
         if (!x.request && !c->undecoded) c->undecoded = poison_ref(tenant_poison(&c->tenant, &err));
         /* The client is not at fault here, and will go on to use what the request was to write. */
-        if (!x.request && status == AD_OUT_OF_MEMORY) handles_spoil_all(&c->tenant, &err);
+        if (!x.request && status == AD_OUT_OF_MEMORY) {
+            run_batch(c);
+            handles_spoil_all(&c->tenant, &err);
+        }
         tenant_settle_failure(&c->tenant, true, &err);
     }
     arena_free(&x.memory);
@@ -185,8 +193,7 @@ static bool run_frame(connection *c, const uint8_t *frame, size_t bytes) {
         if (atomic_load(&c->tenant.cancelled)) break;
         if (item.field == ENVELOPE_QUEUED) run_queued(c, &item);
     }
-    ad_error lost;
-    exit_if_device_lost(c, batch_run(&c->batch, &c->tenant, &lost), true, &lost);
+    run_batch(c);
     return !atomic_load(&c->tenant.cancelled) && (!call.field || run_call(c, &call));
 }
 
