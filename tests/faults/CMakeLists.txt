@@ -14,8 +14,10 @@ add_library(faulty_client SHARED ${client_sources} inject.c)
 set_target_properties(faulty_client PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(faulty_client PUBLIC ${PROJECT_SOURCE_DIR}/client/include)
 target_include_directories(faulty_client SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
-target_link_libraries(faulty_client PRIVATE wire Threads::Threads)
-target_compile_definitions(faulty_client PRIVATE MEMORY_FAULT=FAULT_CLIENT_MEMORY)
+get_target_property(client_libraries arrayd_client LINK_LIBRARIES)
+target_link_libraries(faulty_client PRIVATE ${client_libraries})
+target_compile_definitions(faulty_client PRIVATE MEMORY_FAULT=FAULT_CLIENT_MEMORY
+                           $<TARGET_PROPERTY:arrayd_client,COMPILE_DEFINITIONS>)
 target_link_options(faulty_client PRIVATE ${wrapped})
 
 add_library(faults_harness OBJECT trial.c chapters.c chapters_names.c ../support/daemon.c

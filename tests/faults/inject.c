@@ -89,7 +89,8 @@ static struct stat about(int descriptor, const char *name) {
 
 /* The file and the directory are each named from `descriptor`. */
 static void trace(event_kind kind, int descriptor, const char *file, const char *directory) {
-    if (!active_plan || !active_plan->tracing || MEMORY_FAULT != FAULT_DAEMON_MEMORY) return;
+    const fault_kind side = MEMORY_FAULT;
+    if (!active_plan || !active_plan->tracing || side != FAULT_DAEMON_MEMORY) return;
     const int index = active_plan->event_count++;
     if (index >= MAX_EVENTS) abort();
     active_plan->events[index] =

@@ -96,8 +96,7 @@ void restart_daemon(void) {
 
 ad_client *trial_connect(void) {
     ad_client *connection = ad_connect(tested.socket);
-    GOT(connection);
-    return connection;
+    return GOT(connection) ? connection : NULL;
 }
 
 ad_client *observer(void) {

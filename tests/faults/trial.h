@@ -37,7 +37,7 @@ extern ad_client *subject; /* NULL if connecting failed, which fails every call 
 
 /* Whether a call passed. One may fail only after the fault, and with an error that fits that. */
 #define PASSED(call) passed((call) == AD_OK, #call, __FILE__, __LINE__)
-#define GOT(call) passed((call) != NULL, #call, __FILE__, __LINE__)
+#define GOT(pointer) ((pointer) || (passed(false, #pointer, __FILE__, __LINE__), false))
 bool passed(bool ok, const char *call, const char *file, int line);
 
 /* Has the array released when the trial ends. Accepts NULL, as a failure. */

@@ -87,10 +87,11 @@ size_t fuzz_example(choices *random, uint8_t out[MAX_INPUT_BYTES]) {
     array_desc descs[MAX_GROUP];
     Arrayd__Array views[MAX_GROUP];
     Arrayd__Member members[MAX_GROUP], *list[MAX_GROUP];
-    Arrayd__Entry entry = {MESSAGE(entry), "table", .version = 7, .members = list};
-    entry.n_members = 1 + (size_t)choose(random, MAX_GROUP);
+    const size_t count = 1 + (size_t)choose(random, 256) % MAX_GROUP;
+    Arrayd__Entry entry = {MESSAGE(entry), "table", .version = 7, .n_members = count,
+                           .members = list};
     size_t data_bytes = 0;
-    for (size_t i = 0; i < entry.n_members; i++) {
+    for (size_t i = 0; i < count; i++) {
         const int64_t dim[] = {choose(random, 4), 1, 2};
         const ad_dtype dtype = choose_dtype(random);
         const ad_placement placement = choose(random, 4) ? AD_DEVICE : AD_HOST;
@@ -98,8 +99,8 @@ size_t fuzz_example(choices *random, uint8_t out[MAX_INPUT_BYTES]) {
         data_bytes += desc_bytes(&descs[i]);
         if (rarely(random)) descs[i].dim[0] = INT64_C(1) << choose(random, 63);
         array_encode(&descs[i], &views[i]);
-        members[i] = (Arrayd__Member){
-            MESSAGE(member), wire_bytes(entry.n_members > 1 ? labels[i] : ""), .view = &views[i]};
+        members[i] = (Arrayd__Member){MESSAGE(member), wire_bytes(count > 1 ? labels[i] : ""),
+                                      .view = &views[i]};
         list[i] = &members[i];
     }
     out[0] = (uint8_t)choose(random, 32);

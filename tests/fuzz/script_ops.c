@@ -13,7 +13,7 @@ typedef struct draft {
 
 const Arrayd__Reply *script_send_op(script *s, op_node *node, int input_count, uint64_t *inputs,
                                     int output_count, bool queued) {
-    static wire_op wire;
+    wire_op wire;
     uint64_t outputs[OP_MAX_OUTPUTS + 1];
     ad_error err;
     require(op_encode(node, &wire, &err) == AD_OK, "%s", err.message);
