@@ -280,8 +280,17 @@ DEFINE_COMPLEX_CASTS(c64, f32)
     SCALAR T abs_##T(T a) {                                                                \
         return less_##T(a, 0) ? negative_##T(a) : a;                                       \
     }                                                                                      \
-    SCALAR T floor_##T(T a) {                                                              \
-        return a;                                                                          \
+    SCALAR T sign_##T(T a) {                                                               \
+        return (T)(less_##T(0, a) - less_##T(a, 0));                                       \
+    }                                                                                      \
+    SCALAR T relu_##T(T a) {                                                               \
+        return maximum_##T(a, 0);                                                          \
+    }                                                                                      \
+    SCALAR T reciprocal_##T(T a) {                                                         \
+        return abs_##T(a) == 1 ? a : (T)0;                                                 \
+    }                                                                                      \
+    SCALAR T bitwise_invert_##T(T a) {                                                     \
+        return (T)~a;                                                                      \
     }                                                                                      \
     SCALAR U sort_key_##T(T a) {                                                           \
         return (U)((U)a ^ (U)(is_signed) << (8 * sizeof(T) - 1));                          \
@@ -303,6 +312,16 @@ DEFINE_COMPLEX_CASTS(c64, f32)
         const T rest = (T)(a % b);                                                         \
         return rest != 0 && less_##T(rest, 0) != less_##T(b, 0) ? add_##T(rest, b) : rest; \
     }                                                                                      \
+    SCALAR T floor_divide_##T(T a, T b) {                                                  \
+        if (b == 0 || ((is_signed) && b == (T)-1)) return multiply_##T(a, b);              \
+        return (T)(a / b - (a % b != 0 && less_##T(a, 0) != less_##T(b, 0)));              \
+    }                                                                                      \
+    SCALAR T pow_##T(T a, T b) {                                                           \
+        A power = 1, base = (A)(less_##T(b, 0) ? reciprocal_##T(a) : a);                   \
+        for (U n = (U)abs_##T(b); n; n >>= 1, base *= base)                                \
+            power *= n & 1 ? base : 1;                                                     \
+        return (T)power;                                                                   \
+    }                                                                                      \
     SCALAR T bitwise_and_##T(T a, T b) {                                                   \
         return (T)(a & b);                                                                 \
     }                                                                                      \
@@ -321,84 +340,152 @@ DEFINE_COMPLEX_CASTS(c64, f32)
 
 /* A 16-bit float computes in W, float32, and rounds after every function. `f` is the suffix of W's
  * functions in math.h, and `infinity` the bits of T's. */
-#define DEFINE_FLOAT(T, U, W, f, infinity)                                            \
-    DEFINE_ORDERED(T)                                                                 \
-    SCALAR U sign_bit_##T(void) {                                                     \
-        return (U)((U)1 << (8 * sizeof(T) - 1));                                      \
-    }                                                                                 \
-    SCALAR T negative_##T(T a) {                                                      \
-        return T##_of_bits((U)(bits_of_##T(a) ^ sign_bit_##T()));                     \
-    }                                                                                 \
-    SCALAR T abs_##T(T a) {                                                           \
-        return T##_of_bits((U)(bits_of_##T(a) & ~sign_bit_##T()));                    \
-    }                                                                                 \
-    SCALAR T sqrt_##T(T a) {                                                          \
-        return T##_from_##W(sqrt##f(widen_##T(a)));                                   \
-    }                                                                                 \
-    SCALAR T floor_##T(T a) {                                                         \
-        return T##_from_##W(floor##f(widen_##T(a)));                                  \
-    }                                                                                 \
-    SCALAR U total_order_key_##T(T a) {                                               \
-        const U bits = bits_of_##T(a);                                                \
-        return (U)(bits ^ ((U)(0 - (bits >> (8 * sizeof(T) - 1))) | sign_bit_##T())); \
-    }                                                                                 \
-    SCALAR U sort_key_##T(T a) {                                                      \
-        const U magnitude = bits_of_##T(abs_##T(a));                                  \
-        const U key = magnitude == 0 ? sign_bit_##T() : total_order_key_##T(a);       \
-        return magnitude > (infinity) ? (U)-1 : key;                                  \
-    }                                                                                 \
-    SCALAR T add_##T(T a, T b) {                                                      \
-        return T##_from_##W(widen_##T(a) + widen_##T(b));                             \
-    }                                                                                 \
-    SCALAR T subtract_##T(T a, T b) {                                                 \
-        return T##_from_##W(widen_##T(a) - widen_##T(b));                             \
-    }                                                                                 \
-    SCALAR T multiply_##T(T a, T b) {                                                 \
-        return T##_from_##W(widen_##T(a) * widen_##T(b));                             \
-    }                                                                                 \
-    SCALAR T divide_##T(T a, T b) {                                                   \
-        return T##_from_##W(widen_##T(a) / widen_##T(b));                             \
-    }                                                                                 \
-    SCALAR T remainder_##T(T a, T b) {                                                \
-        const W divisor = widen_##T(b), rest = fmod##f(widen_##T(a), divisor);        \
-        if (rest == 0) return T##_from_##W(copysign##f(rest, divisor));               \
-        return T##_from_##W((rest < 0) != (divisor < 0) ? rest + divisor : rest);     \
+#define DEFINE_FLOAT(T, U, W, f, infinity)                                                        \
+    DEFINE_ORDERED(T)                                                                             \
+    SCALAR U sign_bit_##T(void) {                                                                 \
+        return (U)((U)1 << (8 * sizeof(T) - 1));                                                  \
+    }                                                                                             \
+    SCALAR T negative_##T(T a) {                                                                  \
+        return T##_of_bits((U)(bits_of_##T(a) ^ sign_bit_##T()));                                 \
+    }                                                                                             \
+    SCALAR T abs_##T(T a) {                                                                       \
+        return T##_of_bits((U)(bits_of_##T(a) & ~sign_bit_##T()));                                \
+    }                                                                                             \
+    SCALAR T sqrt_##T(T a) {                                                                      \
+        return T##_from_##W(sqrt##f(widen_##T(a)));                                               \
+    }                                                                                             \
+    SCALAR T floor_##T(T a) {                                                                     \
+        return T##_from_##W(floor##f(widen_##T(a)));                                              \
+    }                                                                                             \
+    SCALAR T ceil_##T(T a) {                                                                      \
+        return T##_from_##W(ceil##f(widen_##T(a)));                                               \
+    }                                                                                             \
+    SCALAR T trunc_##T(T a) {                                                                     \
+        return T##_from_##W(trunc##f(widen_##T(a)));                                              \
+    }                                                                                             \
+    SCALAR T round_##T(T a) {                                                                     \
+        return T##_from_##W(rint##f(widen_##T(a)));                                               \
+    }                                                                                             \
+    SCALAR T reciprocal_##T(T a) {                                                                \
+        return T##_from_##W(1 / widen_##T(a));                                                    \
+    }                                                                                             \
+    SCALAR T relu_##T(T a) {                                                                      \
+        return maximum_##T(a, 0);                                                                 \
+    }                                                                                             \
+    SCALAR b8 signbit_##T(T a) {                                                                  \
+        return bits_of_##T(a) >= sign_bit_##T();                                                  \
+    }                                                                                             \
+    SCALAR b8 isinf_##T(T a) {                                                                    \
+        return bits_of_##T(abs_##T(a)) == (infinity);                                             \
+    }                                                                                             \
+    SCALAR b8 isfinite_##T(T a) {                                                                 \
+        return bits_of_##T(abs_##T(a)) < (infinity);                                              \
+    }                                                                                             \
+    SCALAR T copysign_##T(T a, T b) {                                                             \
+        return T##_of_bits((U)(bits_of_##T(abs_##T(a)) | (bits_of_##T(b) & sign_bit_##T())));     \
+    }                                                                                             \
+    SCALAR T sign_##T(T a) {                                                                      \
+        return isnan_##T(a) ? a : equal_##T(a, 0) ? 0 : copysign_##T(T##_from_##W(1), a);         \
+    }                                                                                             \
+    SCALAR T nextafter_##T(T a, T b) {                                                            \
+        const U step = less_##T(a, b) == less_##T(0, a) ? 1 : (U)-1;                              \
+        const T next = equal_##T(a, 0) ? copysign_##T(T##_of_bits(1), b)                          \
+                                       : T##_of_bits((U)(bits_of_##T(a) + step));                 \
+        return isnan_##T(a) ? a : less_##T(a, b) | less_##T(b, a) ? next : b;                     \
+    }                                                                                             \
+    SCALAR U total_order_key_##T(T a) {                                                           \
+        const U bits = bits_of_##T(a);                                                            \
+        return (U)(bits ^ ((U)(0 - (bits >> (8 * sizeof(T) - 1))) | sign_bit_##T()));             \
+    }                                                                                             \
+    SCALAR U sort_key_##T(T a) {                                                                  \
+        const U magnitude = bits_of_##T(abs_##T(a));                                              \
+        const U key = magnitude == 0 ? sign_bit_##T() : total_order_key_##T(a);                   \
+        return magnitude > (infinity) ? (U)-1 : key;                                              \
+    }                                                                                             \
+    SCALAR T add_##T(T a, T b) {                                                                  \
+        return T##_from_##W(widen_##T(a) + widen_##T(b));                                         \
+    }                                                                                             \
+    SCALAR T subtract_##T(T a, T b) {                                                             \
+        return T##_from_##W(widen_##T(a) - widen_##T(b));                                         \
+    }                                                                                             \
+    SCALAR T multiply_##T(T a, T b) {                                                             \
+        return T##_from_##W(widen_##T(a) * widen_##T(b));                                         \
+    }                                                                                             \
+    SCALAR T divide_##T(T a, T b) {                                                               \
+        return T##_from_##W(widen_##T(a) / widen_##T(b));                                         \
+    }                                                                                             \
+    SCALAR T remainder_##T(T a, T b) {                                                            \
+        const W divisor = widen_##T(b), rest = fmod##f(widen_##T(a), divisor);                    \
+        if (rest == 0) return T##_from_##W(copysign##f(rest, divisor));                           \
+        return T##_from_##W((rest < 0) != (divisor < 0) ? rest + divisor : rest);                 \
+    }                                                                                             \
+    SCALAR T floor_divide_##T(T a, T b) {                                                         \
+        const W x = widen_##T(a), y = widen_##T(b);                                               \
+        if (y == 0 || isinf_##T(a)) return divide_##T(a, b);                                      \
+        const W rest = fmod##f(x, y);                                                             \
+        const W whole = (x - rest) / y - (rest != 0 && (rest < 0) != (y < 0)); /* or nearly so */ \
+        const W below = floor##f(whole);                                                          \
+        return T##_from_##W(copysign##f(below + (whole - below > (W)0.5), x / y));                \
     }
 
-#define DEFINE_COMPLEX(T, P)                                                   \
-    DEFINE_WHERE(T)                                                            \
-    SCALAR P real_##T(T a) {                                                   \
-        return a.re;                                                           \
-    }                                                                          \
-    SCALAR P imag_##T(T a) {                                                   \
-        return a.im;                                                           \
-    }                                                                          \
-    SCALAR b8 equal_##T(T a, T b) {                                            \
-        return (a.re == b.re) & (a.im == b.im);                                \
-    }                                                                          \
-    SCALAR b8 not_equal_##T(T a, T b) {                                        \
-        return !equal_##T(a, b);                                               \
-    }                                                                          \
-    SCALAR b8 isnan_##T(T a) {                                                 \
-        return not_equal_##T(a, a);                                            \
-    }                                                                          \
-    SCALAR T negative_##T(T a) {                                               \
-        return make_##T(-a.re, -a.im);                                         \
-    }                                                                          \
-    SCALAR T add_##T(T a, T b) {                                               \
-        return make_##T(a.re + b.re, a.im + b.im);                             \
-    }                                                                          \
-    SCALAR T subtract_##T(T a, T b) {                                          \
-        return make_##T(a.re - b.re, a.im - b.im);                             \
-    }                                                                          \
-    SCALAR T multiply_##T(T a, T b) {                                          \
-        return make_##T(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); \
+/* Division scales by the divisor's larger part (Smith, 1962), so that no square overflows. */
+#define DEFINE_COMPLEX(T, P)                                                        \
+    DEFINE_WHERE(T)                                                                 \
+    SCALAR P real_##T(T a) {                                                        \
+        return a.re;                                                                \
+    }                                                                               \
+    SCALAR P imag_##T(T a) {                                                        \
+        return a.im;                                                                \
+    }                                                                               \
+    SCALAR b8 equal_##T(T a, T b) {                                                 \
+        return (a.re == b.re) & (a.im == b.im);                                     \
+    }                                                                               \
+    SCALAR b8 not_equal_##T(T a, T b) {                                             \
+        return !equal_##T(a, b);                                                    \
+    }                                                                               \
+    SCALAR b8 isnan_##T(T a) {                                                      \
+        return not_equal_##T(a, a);                                                 \
+    }                                                                               \
+    SCALAR T negative_##T(T a) {                                                    \
+        return make_##T(-a.re, -a.im);                                              \
+    }                                                                               \
+    SCALAR T add_##T(T a, T b) {                                                    \
+        return make_##T(a.re + b.re, a.im + b.im);                                  \
+    }                                                                               \
+    SCALAR T subtract_##T(T a, T b) {                                               \
+        return make_##T(a.re - b.re, a.im - b.im);                                  \
+    }                                                                               \
+    SCALAR T multiply_##T(T a, T b) {                                               \
+        return make_##T(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);      \
+    }                                                                               \
+    SCALAR T divide_##T(T a, T b) {                                                 \
+        const b8 turn = abs_##P(b.re) < abs_##P(b.im); /* both, by a right angle */ \
+        const P p = turn ? a.im : a.re, q = turn ? -a.re : a.im;                    \
+        const P large = turn ? b.im : b.re, small = turn ? -b.re : b.im;            \
+        const P ratio = small == 0 && large == 0 ? 0 : small / large,               \
+                scale = large + small * ratio;                                      \
+        return make_##T((p + q * ratio) / scale, (q - p * ratio) / scale);          \
+    }                                                                               \
+    SCALAR T reciprocal_##T(T a) {                                                  \
+        return divide_##T(make_##T(1, 0), a);                                       \
+    }                                                                               \
+    SCALAR T conj_##T(T a) {                                                        \
+        return make_##T(a.re, -a.im);                                               \
+    }                                                                               \
+    SCALAR T round_##T(T a) {                                                       \
+        return make_##T(round_##P(a.re), round_##P(a.im));                          \
+    }                                                                               \
+    SCALAR b8 isinf_##T(T a) {                                                      \
+        return isinf_##P(a.re) | isinf_##P(a.im);                                   \
+    }                                                                               \
+    SCALAR b8 isfinite_##T(T a) {                                                   \
+        return isfinite_##P(a.re) & isfinite_##P(a.im);                             \
     }
 
 // clang-format off
 DEFINE_ORDERED(b8)
 SCALAR b8 abs_b8(b8 a) { return a != 0; }
-SCALAR b8 floor_b8(b8 a) { return a != 0; }
+SCALAR b8 bitwise_invert_b8(b8 a) { return a == 0; }
 SCALAR u8 sort_key_b8(b8 a) { return a != 0; }
 SCALAR u8 total_order_key_b8(b8 a) { return a != 0; }
 SCALAR b8 logical_not_b8(b8 a) { return a == 0; }

@@ -8,6 +8,7 @@
 typedef void block_loop(void *out, const void *a, const void *b, const void *c, int64_t count);
 
 block_loop *function_loop(ad_function function, ad_dtype arg_dtype);
+block_loop *math_loop(ad_function function, ad_dtype arg_dtype); /* a part of function_loop() */
 block_loop *cast_loop(ad_dtype to, ad_dtype from);
 
 /* These move bits, so they go by the element's size. The fill repeats a[0]. */

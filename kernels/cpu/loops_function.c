@@ -1,5 +1,3 @@
-#include <assert.h>
-
 #include "common/scalar.h"
 #include "cpu/cpu.h"
 #include "cpu/loops.h"
@@ -16,14 +14,15 @@
             ((value *)out)[i] = name##_##T(ARGUMENTS_##arity(T));       \
         }                                                               \
     }
-#define DEFINE_LOOPS(function, name, arity, TYPES, result) TYPES(DEFINE_LOOP, name, arity)
+#define DEFINE_LOOPS(function, name, arity, takes, result, basic, math) \
+    TYPES_##basic(DEFINE_LOOP, name, arity)
 SCALAR_FUNCTIONS(DEFINE_LOOPS)
 
 #define ENTRY(dtype, T, name) [dtype] = name##_##T##_loop,
-#define ROW(function, name, arity, TYPES, result) [function] = {TYPES(ENTRY, name)},
+#define ROW(function, name, arity, takes, result, basic, math) \
+    [function] = {NULL, TYPES_##basic(ENTRY, name)},
 static block_loop *const loops[FUNCTION_END][DTYPE_END] = {SCALAR_FUNCTIONS(ROW)};
 
 block_loop *function_loop(ad_function function, ad_dtype arg_dtype) {
-    assert(loops[function][arg_dtype]);
-    return loops[function][arg_dtype];
+    return loops[function][arg_dtype] ? loops[function][arg_dtype] : math_loop(function, arg_dtype);
 }

@@ -12,8 +12,17 @@ static void write_call(FILE *out, const instruction *in) {
     fputc(')', out);
 }
 
+/* Most kernels need none of these, and parsing is a large part of a compile. */
+static void write_includes(FILE *out, const instruction *code, int count) {
+    for (const instruction *in = code; in < code + count; in++)
+        if (instruction_uses_math(in))
+            fprintf(out, "#include \"common/%s.h\"\n",
+                    in->arg_dtype == AD_COMPLEX128 ? "complex_math" : "real_math");
+}
+
 void codegen_function(FILE *out, const char *name, const instruction *code, int count,
                       const ad_dtype *input_dtypes, int input_count) {
+    write_includes(out, code, count);
     fprintf(out, "DEVICE %s %s(", dtype_tag(code[count - 1].dtype), name);
     for (int i = 0; i < input_count; i++)
         fprintf(out, "%s in%d, ", dtype_tag(input_dtypes[i]), i);

@@ -7,15 +7,21 @@
 typedef enum result_rule { RESULT_SAME, RESULT_BOOL, RESULT_PART, RESULT_KEY } result_rule;
 
 #define TYPE_BIT(code, T, unused) | 1U << (code)
-#define FUNCTION_ROW(code, name, arity, TYPES, result) \
-    [code] = {#name, arity, 0 TYPES(TYPE_BIT, ), RESULT_##result},
+#define SET(types) (0 types(TYPE_BIT, ))
+#define FUNCTION_ROW(code, name, arity, takes, result, basic, math) \
+    [code] = {                                                      \
+        #name, arity, RESULT_##result, SET(TYPES_##takes), SET(TYPES_##basic), SET(TYPES_##math)},
 
 static const struct {
     const char *name;
     int arity;
-    uint32_t dtypes;
     result_rule result;
+    uint32_t takes, basic, math;
 } functions[FUNCTION_END] = {SCALAR_FUNCTIONS(FUNCTION_ROW)};
+
+static bool has(uint32_t set, ad_dtype dtype) {
+    return set >> dtype & 1;
+}
 
 bool function_valid(ad_function function) {
     return function >= 1 && function < FUNCTION_END;
@@ -29,14 +35,34 @@ int function_arity(ad_function function) {
     return functions[function].arity;
 }
 
+static bool needs_floats(ad_function function) {
+    return has(functions[function].takes, AD_FLOAT64) && !has(functions[function].takes, AD_INT64);
+}
+
+/* What NumPy makes of bools in arithmetic that is not defined for them. */
+static ad_dtype dtype_for_bool(ad_function function) {
+    switch (function) {
+    case AD_NEGATIVE:
+    case AD_POSITIVE:
+    case AD_SIGN:
+    case AD_SUBTRACT: return 0;
+    case AD_ROUND: return AD_FLOAT16;
+    default: return AD_INT8;
+    }
+}
+
 ad_dtype function_dtype(ad_function function, ad_dtype dtype) {
-    const uint32_t takes = functions[function].dtypes;
-    if (takes & 1U << dtype) return dtype;
-    if (takes == 1U << AD_BOOL) return AD_BOOL;
-    if (takes != (0 TYPES_FLOAT(TYPE_BIT, )) || dtype_kind_of(dtype) == KIND_COMPLEX) return 0;
-    /* NumPy divides integers in float64, and gives other functions the narrowest float that fits.
-     */
+    const uint32_t takes = functions[function].takes;
+    if (has(takes, dtype)) return dtype;
+    if (takes == SET(TYPES_BOOL)) return AD_BOOL;
+    if (!has(SET(TYPES_BITS), dtype)) return 0;
+    if (!needs_floats(function)) return dtype_for_bool(function);
+    /* NumPy divides integers in float64, and gives the rest the narrowest float that fits. */
     return function == AD_DIVIDE ? AD_FLOAT64 : dtype_promote(dtype, AD_FLOAT16);
+}
+
+bool instruction_uses_math(const instruction *in) {
+    return in->kind == INSTRUCTION_CALL && has(functions[in->function].math, in->arg_dtype);
 }
 
 void expr_init(expression *e) {
@@ -99,17 +125,45 @@ static ad_dtype result_dtype(ad_function function, ad_dtype dtype) {
     }
 }
 
+static int call(expression *e, ad_function function, ad_dtype promoted, const int *args);
+
+/* A function of `dtype` that no back end defines, in terms of those that they do. */
+static int derive(expression *e, ad_function function, ad_dtype dtype, const int *args) {
+    const int x = args[0];
+    const ad_dtype wide = dtype == AD_COMPLEX64 ? AD_COMPLEX128 : AD_FLOAT32;
+    if (has(functions[function].math, wide))
+        return expr_cast(e, call(e, function, wide, args), dtype);
+
+    switch (function) {
+    case AD_ABS: {
+        const int re = expr_unary(e, AD_REAL, x), im = expr_unary(e, AD_IMAG, x);
+        return expr_binary(e, AD_HYPOT, re, im);
+    }
+    case AD_CLIP:
+        return expr_binary(e, AD_MINIMUM, expr_binary(e, AD_MAXIMUM, x, args[1]), args[2]);
+    case AD_LOGICAL_XOR: return expr_binary(e, AD_NOT_EQUAL, x, args[1]);
+    case AD_SQUARE: return expr_binary(e, AD_MULTIPLY, x, x);
+    case AD_IMAG: return expr_constant(e, ad_int(0), dtype);
+    case AD_ISFINITE: return expr_constant(e, ad_bool(true), AD_BOOL);
+    case AD_ISINF: return expr_constant(e, ad_bool(false), AD_BOOL);
+    default: /* positive, real or conj of a real, or the rounding of an integer */
+        return dtype == AD_BOOL ? expr_binary(e, AD_LOGICAL_OR, x, x) : x;
+    }
+}
+
 static int call(expression *e, ad_function function, ad_dtype promoted, const int *args) {
     if (e->overflowed) return 0;
     const ad_dtype dtype = function_dtype(function, promoted);
-    instruction in = {.kind = INSTRUCTION_CALL,
-                      .function = function,
-                      .dtype = result_dtype(function, dtype),
-                      .arg_dtype = dtype};
+    int cast[3] = {0};
     for (int i = 0; i < functions[function].arity; i++)
-        in.arg[i] =
-            (uint16_t)expr_cast(e, args[i], function == AD_WHERE && i == 0 ? AD_BOOL : dtype);
-    return emit(e, in);
+        cast[i] = expr_cast(e, args[i], function == AD_WHERE && i == 0 ? AD_BOOL : dtype);
+    if (!has(functions[function].basic | functions[function].math, dtype))
+        return derive(e, function, dtype, cast);
+    return emit(e, (instruction){.kind = INSTRUCTION_CALL,
+                                 .function = function,
+                                 .dtype = result_dtype(function, dtype),
+                                 .arg_dtype = dtype,
+                                 .arg = {cast[0], cast[1], cast[2]}});
 }
 
 int expr_unary(expression *e, ad_function function, int a) {
@@ -119,6 +173,11 @@ int expr_unary(expression *e, ad_function function, int a) {
 int expr_where(expression *e, int condition, int a, int b) {
     return call(e, AD_WHERE, dtype_promote(dtype_at(e, a), dtype_at(e, b)),
                 (int[3]){condition, a, b});
+}
+
+int expr_clip(expression *e, int x, int low, int high) {
+    const ad_dtype bounds = dtype_promote(dtype_at(e, low), dtype_at(e, high));
+    return call(e, AD_CLIP, dtype_promote(dtype_at(e, x), bounds), (int[3]){x, low, high});
 }
 
 /* Signed integers and uint64 promote to float64, where distinct values can tie. A negative value
@@ -137,6 +196,12 @@ int expr_binary(expression *e, ad_function function, int a, int b) {
     if (compares && promoted == AD_FLOAT64 && dtype_is_integer(dtype_at(e, a)) &&
         dtype_is_integer(dtype_at(e, b)))
         return compare_signed_with_uint64(e, function, a, b);
+    if (needs_floats(function) && dtype_is_integer(promoted) && !e->overflowed) {
+        /* int8 and uint8 both fit float16, though the int16 that they promote to does not. */
+        a = expr_cast(e, a, function_dtype(function, dtype_at(e, a)));
+        b = expr_cast(e, b, function_dtype(function, dtype_at(e, b)));
+        return expr_binary(e, function, a, b);
+    }
     return call(e, function, promoted, (int[3]){a, b});
 }
 

@@ -45,6 +45,7 @@ int expr_cast(expression *e, int a, ad_dtype dtype); /* adds nothing if `a` has 
 int expr_unary(expression *e, ad_function function, int a);
 int expr_binary(expression *e, ad_function function, int a, int b);
 int expr_where(expression *e, int condition, int a, int b);
+int expr_clip(expression *e, int x, int low, int high);
 
 /* Adds a finished expression, with instruction inputs[i] in place of its input i. */
 int expr_splice(expression *e, const expression *part, const int *inputs);
@@ -54,8 +55,9 @@ void expr_copy(expression *to, const expression *from); /* only the parts in use
 /* Makes `value` the expression's value, and drops the instructions that it does not need. */
 void expr_finish(expression *e, int value);
 
-ad_dtype expr_dtype(const expression *e);     /* of a finished expression's value */
-int instruction_arity(const instruction *in); /* how many of arg are instructions */
+ad_dtype expr_dtype(const expression *e);          /* of a finished expression's value */
+int instruction_arity(const instruction *in);      /* how many of arg are instructions */
+bool instruction_uses_math(const instruction *in); /* see rules/functions.h */
 
 bool function_valid(ad_function function);
 const char *function_name(ad_function function);

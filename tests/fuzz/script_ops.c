@@ -30,7 +30,7 @@ const Arrayd__Reply *script_send_op(script *s, op_node *node, int input_count, u
 
 /* A function or a cast of the terms before `at`, leaning to the latest. */
 static term choose_call(choices *c, int at) {
-    term t = {TERM_CALL, (ad_function)choose_number(c, AD_NEGATIVE, AD_WHERE)};
+    term t = {TERM_CALL, (ad_function)choose_number(c, AD_NEGATIVE, AD_TRUNC)};
     t.arg_count =
         function_valid(t.function) && !rarely(c) ? function_arity(t.function) : choose(c, 4);
     if (choose(c, 4) == 3) t = (term){TERM_CAST, .dtype = choose_dtype(c), .arg_count = 1};
