@@ -28,10 +28,18 @@ static int use(compiler *c, int index, ad_dtype dtype) {
     return *value;
 }
 
-static ad_dtype promote_terms(const compiler *c, int a, int b) {
-    if (is_literal(c, a) == is_literal(c, b)) return dtype_promote(dtype_of(c, a), dtype_of(c, b));
-    const int literal = is_literal(c, a) ? a : b, other = a + b - literal;
-    return dtype_promote_literal(dtype_of(c, other), &c->terms[literal].constant);
+/* Literals adapt to the other terms, if there are any. */
+static ad_dtype promote_terms(const compiler *c, const int32_t *terms, int count) {
+    ad_dtype typed = 0, all = dtype_of(c, terms[0]);
+    for (int i = 0; i < count; i++) {
+        const ad_dtype dtype = dtype_of(c, terms[i]);
+        all = dtype_promote(all, dtype);
+        if (!is_literal(c, terms[i])) typed = typed ? dtype_promote(typed, dtype) : dtype;
+    }
+    for (int i = 0; typed && i < count; i++)
+        if (is_literal(c, terms[i]))
+            typed = dtype_promote_literal(typed, &c->terms[terms[i]].constant);
+    return typed ? typed : all;
 }
 
 static ad_status check_args(const compiler *c, int index, int count) {
@@ -84,7 +92,7 @@ static ad_status compile_call(compiler *c, int index) {
     TRY(check_args(c, index, arity));
 
     const int first = function == AD_WHERE ? 1 : 0; /* its condition is not promoted */
-    const ad_dtype promoted = promote_terms(c, t->arg[first], t->arg[arity - 1]);
+    const ad_dtype promoted = promote_terms(c, t->arg + first, arity - first);
     const ad_dtype dtype = function_dtype(function, promoted);
     if (!dtype) {
         error_set(c->err, AD_DTYPE_MISMATCH, "%s does not take %s.", function_name(function),
@@ -98,15 +106,20 @@ static ad_status compile_call(compiler *c, int index) {
         const int arg = t->arg[i];
         ad_dtype wanted = i < first ? AD_BOOL : dtype;
         if (is_literal(c, arg) && literal_check(&c->terms[arg].constant, wanted, c->err) != AD_OK) {
-            /* uint8 + 300 is an error, but uint8 < 300 is simply true. */
+            /* uint8 + 300 is an error, but uint8 < 300 is true, and 300 bounds it from above. */
+            if (function == AD_CLIP && i == (literal_real(&c->terms[arg].constant) < 0 ? 1 : 2)) {
+                args[i] = expr_cast(c->out, use(c, arg, AD_FLOAT64), dtype); /* saturates */
+                continue;
+            }
             if (function < AD_EQUAL || function > AD_GREATER_EQUAL) return c->err->code;
             wanted = dtype_of(c, arg);
         }
         args[i] = use(c, arg, wanted);
     }
-    c->value[index] = arity == 1   ? expr_unary(c->out, function, args[0])
-                      : arity == 2 ? expr_binary(c->out, function, args[0], args[1])
-                                   : expr_where(c->out, args[0], args[1], args[2]);
+    c->value[index] = arity == 1            ? expr_unary(c->out, function, args[0])
+                      : arity == 2          ? expr_binary(c->out, function, args[0], args[1])
+                      : function == AD_CLIP ? expr_clip(c->out, args[0], args[1], args[2])
+                                            : expr_where(c->out, args[0], args[1], args[2]);
     return AD_OK;
 }
 

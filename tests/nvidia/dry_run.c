@@ -58,10 +58,13 @@ static ad_status compile(const char *source, int architecture, ad_error *err) {
     fclose(report);
     if (getenv("ARRAYD_KERNEL_REPORT")) printf("%s%s\n", source, log), fflush(stdout);
     if (status == AD_OK) {
+        /* CUDA's sine and cosine reduce huge arguments in an array on the stack. */
+        const char *clean = strstr(source, "_math.h")
+                                ? ", 0 bytes spill stores"
+                                : " 0 bytes stack frame, 0 bytes spill stores";
         ck_assert_mem_eq(cubin.data, "\177ELF", 4);
-        ck_assert_msg(strstr(log, " 0 bytes stack frame, 0 bytes spill stores") &&
-                          !strstr(log, "warning"),
-                      "%.1500s\n%.1500s", log, source);
+        ck_assert_msg(strstr(log, clean) && !strstr(log, "warning"), "%.1500s\n%.1500s", log,
+                      source);
         free(cubin.data);
     }
     free(log);
