@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* The process comes last, where its width moves no other column. */
+/* It fits 80 columns. The process comes last, where its width moves no other column. */
 const char top_heading[] =
-    "USER          PID     DEVICE       HOST    REQ/S GPU%  GPU TIME ERRORS PROCESS";
+    "USER         PID     DEVICE       HOST   REQ/S GPU%   GPU s ERRS PROCESS";
 
 static double seconds_now(void) {
     struct timespec now;
@@ -106,11 +106,11 @@ top_line top_row_line(const top_row *row) {
     snprintf(user, sizeof user, "%" PRIu32, now->user);
     if (now->pid) snprintf(pid, sizeof pid, "%" PRId32, now->pid);
     top_line line;
-    snprintf(
-        line.text, sizeof line.text, "%-9.32s %7s %10s %10s %8.0f %4.0f %8.1fs %6" PRIu64 " %s",
-        entry ? make_printable(entry->pw_name).text : user, pid,
-        format_size(now->device_bytes).text, format_size(now->host_bytes).text,
-        row->requests_per_second, 100 * row->device_share, 1e-9 * (double)now->device_nanoseconds,
-        now->errors, now->process[0] ? make_printable(now->process).text : "-");
+    snprintf(line.text, sizeof line.text, "%-8.32s %7s %10s %10s %7.0f %4.0f %7.1f %4" PRIu64 " %s",
+             entry ? make_printable(entry->pw_name).text : user, pid,
+             format_size(now->device_bytes).text, format_size(now->host_bytes).text,
+             row->requests_per_second, 100 * row->device_share,
+             1e-9 * (double)now->device_nanoseconds, now->errors,
+             now->process[0] ? make_printable(now->process).text : "-");
     return line;
 }

@@ -8,6 +8,15 @@ set_tests_properties(python.venv PROPERTIES FIXTURES_SETUP python_venv)
 add_executable(placement_probe placement_probe.c)
 target_link_libraries(placement_probe PRIVATE arrayd_client)
 
+add_executable(spawn_probe spawn_probe.c)
+target_link_libraries(spawn_probe PRIVATE arrayd_client Threads::Threads)
+if(TARGET sim_module)
+  add_library(nvtx_recorder MODULE nvtx_recorder.c)
+  target_include_directories(nvtx_recorder SYSTEM PRIVATE
+                             $<TARGET_PROPERTY:cuda_objects,INTERFACE_SYSTEM_INCLUDE_DIRECTORIES>)
+  set_target_properties(nvtx_recorder PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
+
 function(add_pytest name backend)
   add_test(NAME python.${name} COMMAND ${venv}/bin/python -m pytest ${ARGN}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
