@@ -8,8 +8,7 @@ target_include_directories(arrayd_client SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
 target_link_libraries(arrayd_client PRIVATE wire Threads::Threads)
 # Where the library looks for the daemon: the build tree's shape, and then the installed one's.
 file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
-set_source_files_properties(src/own_daemon.c PROPERTIES
-                            COMPILE_DEFINITIONS INSTALLED_LIB_TO_BIN="${lib_to_bin}")
+target_compile_definitions(arrayd_client PRIVATE INSTALLED_LIB_TO_BIN="${lib_to_bin}")
 target_link_options(arrayd_client PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                     LINKER:-Bsymbolic-functions)
