@@ -50,9 +50,15 @@ static cache_entry *add_unbuilt(cache *c, const void *key, size_t key_bytes) {
     return NULL;
 }
 
+static _Thread_local bool eviction_paused;
+
+void cache_pause_eviction(bool paused) {
+    eviction_paused = paused;
+}
+
 /* A scan, because it follows a build, which costs far more. */
 static cache_entry *remove_excess(cache *c) {
-    if (HASH_COUNT(c->entries) <= c->kind->limit) return NULL;
+    if (eviction_paused || HASH_COUNT(c->entries) <= c->kind->limit) return NULL;
     cache_entry *oldest = NULL;
     for (cache_entry *entry = c->entries; entry; entry = entry->hh.next)
         if (entry->holders == 0 && (!oldest || entry->last_used < oldest->last_used))

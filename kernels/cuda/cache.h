@@ -32,3 +32,6 @@ void cache_destroy(cache *c); /* no value may be held */
 ad_status cache_acquire(cache *c, const void *key, size_t key_bytes, void *context, void **value,
                         ad_error *err);
 void cache_release(cache *c, void *value);
+
+/* While this is on, the calling thread leaves eviction to others. */
+void cache_pause_eviction(bool paused);

@@ -96,7 +96,7 @@ ad_status conv_call(stream *s, const conv_plan *plan, workspace *space, ad_error
     ad_status status = cache_acquire(&state->plans, &key, sizeof key, state, &held, err);
     if (status == AD_OK) {
         status = execute(s, state, held, plan, space, err);
-        cache_release(&state->plans, held);
+        cuda_done_with(&state->plans, held);
     }
     if (status != AD_OK) TRY(cuda_check_alive(s, err));
     return status;

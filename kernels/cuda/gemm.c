@@ -173,7 +173,7 @@ static ad_status multiply(stream *s, const gemm_plan *g, int64_t ldc, bool accum
             &plan->choice.algo, space->memory, space->bytes, handle);
         status = check_cublas(s, result, "multiplying", err);
     }
-    cache_release(&state->plans, held);
+    cuda_done_with(&state->plans, held);
     return status;
 }
 

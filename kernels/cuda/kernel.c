@@ -81,7 +81,7 @@ static ad_status build_kernel(const void *key, void *context, void *value, ad_er
 /* Any stream may still have it queued. Eviction is rare enough to wait for them all. */
 static void destroy_kernel(void *value) {
     kernel *k = value;
-    cudaDeviceSynchronize();
+    cuda_wait_for_device();
     cudaLibraryUnload(k->library);
     free(k->cubin.data);
 }
@@ -117,6 +117,6 @@ ad_status kernel_launch(stream *s, const kernel_spec *spec, launch_shape shape, 
     void *arguments[] = {(void *)params};
     const cudaError_t error =
         cudaLaunchKernel(k->function, grid, block, arguments, shape.shared_bytes, handle);
-    cache_release(&((cuda_backend *)s->backend)->kernels, held);
+    cuda_done_with(&((cuda_backend *)s->backend)->kernels, held);
     return cuda_check(error, "launching a kernel", err);
 }

@@ -43,7 +43,7 @@ ad_status cuda_alloc(stream *s, size_t bytes, void **out, ad_error *err) {
     if (error == cudaErrorMemoryAllocation) {
         /* Releases still queued on other streams may make room. Waiting beats failing. */
         cudaGetLastError();
-        error = cudaDeviceSynchronize();
+        error = cuda_wait_for_device();
         if (error == cudaSuccess) error = cudaMemPoolTrimTo(cuda->memory, 0);
         if (error == cudaSuccess)
             error = cudaMallocFromPoolAsync(&memory, bytes, cuda->memory, handle);

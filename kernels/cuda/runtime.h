@@ -68,6 +68,17 @@ bool cuda_fence_passed(backend *b, fence *f);
 void cuda_fence_free(backend *b, fence *f);
 void cuda_fences_close(cuda_backend *cuda);
 
+/* recording.c */
+ad_status cuda_record_begin(stream *s, ad_error *err);
+ad_status cuda_record_end(stream *s, recording **out, ad_error *err);
+ad_status cuda_recording_launch(stream *s, recording *r, ad_error *err);
+void cuda_recording_free(backend *b, recording *r);
+cudaError_t
+cuda_wait_for_device(void); /* cudaDeviceSynchronize(), between other threads' recordings */
+
+/* cache_release() after a launch. A recording holds the value until it is freed. */
+void cuda_done_with(cache *c, void *value);
+
 /* Each part's close function also takes a back end on which its open function failed or never ran.
  */
 

@@ -52,8 +52,9 @@ static const cudnnBackendNumericalNote_t engines[] = {
     CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP,
 };
 #define ENGINE_COUNT 7
-#define TENSOR_CORE_ENGINE 5 /* those before it are simply wrong; only the fallback list goes on \
-                              */
+#define TENSOR_CORE_ENGINE                                                \
+    5 /* those before it are simply wrong; only the fallback list goes on \
+       */
 
 /* ---- Handles and attributes ---------------------------------------------------------------- */
 
@@ -302,6 +303,23 @@ static void *memory_of(const object *pack, const tensor *t) {
     return NULL;
 }
 
+typedef struct convolution_work {
+    convolution c;
+    const void *x, *w;
+    void *y;
+    int engine;
+} convolution_work;
+
+static void run_convolution(const void *arguments) {
+    const convolution_work *work = arguments;
+    for (int64_t i = 0; i < work->c.y.elements; i++) {
+        const double sum =
+            convolve_at(&work->c, work->x, work->w, i, work->engine == TENSOR_CORE_ENGINE);
+        number_store(work->c.y.type, work->y, i,
+                     c128_from_f64(work->engine < TENSOR_CORE_ENGINE ? NAN : sum));
+    }
+}
+
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t executionPlan,
                                   cudnnBackendDescriptor_t variantPack) {
     if (sim_check_stream(handle->stream) != cudaSuccess) return CUDNN_STATUS_EXECUTION_FAILED;
@@ -315,11 +333,8 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     REQUIRE(sim_is_device_memory(LINKED(pack, VARIANT_PACK_WORKSPACE), WORKSPACE_BYTES));
 
     REQUIRE(!atomic_exchange(&handle->busy, true) && !atomic_exchange(&plan->busy, true));
-    for (int64_t i = 0; i < c.y.elements; i++) {
-        const double sum = convolve_at(&c, x, w, i, config->engine == TENSOR_CORE_ENGINE);
-        number_store(c.y.type, y, i,
-                     c128_from_f64(config->engine < TENSOR_CORE_ENGINE ? NAN : sum));
-    }
+    sim_submit(handle->stream, run_convolution, &(convolution_work){c, x, w, y, config->engine},
+               sizeof(convolution_work));
     handle->busy = plan->busy = false;
     return CUDNN_STATUS_SUCCESS;
 }

@@ -60,17 +60,9 @@ static void permute(void *out, const void *in, size_t width, const entry *order,
         memcpy((char *)out + i * width, (const char *)in + order[i].index * width, width);
 }
 
-int radix_sort(radix_job *job, void *cuda_stream) {
-    if (job->dtype == AD_BOOL) return sim_result(cudaErrorInvalidValue);
+static void run_sort(const void *arguments) {
+    const radix_job *job = arguments;
     const size_t needed = temp_bytes_for(job), width = ad_dtype_size(job->dtype);
-    if (!job->temp) {
-        job->temp_bytes = needed;
-        return cudaSuccess;
-    }
-    if (job->temp_bytes < needed || !sim_is_device_memory(job->temp, needed))
-        return sim_result(cudaErrorInvalidValue);
-    const cudaError_t error = sim_result(sim_check_stream(cuda_stream));
-    if (error != cudaSuccess) return error;
 
     /* Spoiled first, so that an input which overlaps any of them gives a wrong answer. */
     sim_fill_garbage(job->temp, needed);
@@ -82,5 +74,20 @@ int radix_sort(radix_job *job, void *cuda_stream) {
     if (job->positions)
         permute(job->sorted_positions, job->positions, sizeof(uint32_t), order, job->length);
     free(order);
+}
+
+int radix_sort(radix_job *job, void *cuda_stream) {
+    if (job->dtype == AD_BOOL) return sim_result(cudaErrorInvalidValue);
+    const size_t needed = temp_bytes_for(job);
+    if (!job->temp) {
+        job->temp_bytes = needed;
+        return cudaSuccess;
+    }
+    if (job->temp_bytes < needed || !sim_is_device_memory(job->temp, needed))
+        return sim_result(cudaErrorInvalidValue);
+    const cudaError_t error = sim_result(sim_check_stream(cuda_stream));
+    if (error != cudaSuccess) return error;
+
+    sim_submit(cuda_stream, run_sort, job, sizeof *job);
     return cudaSuccess;
 }

@@ -193,6 +193,31 @@ static c128 dot(const product *p, int64_t batch, int64_t row, int64_t column) {
     return sum;
 }
 
+/* It points into the descriptors, so a graph that outlives them is caught. */
+typedef struct product_work {
+    const operation *op;
+    const layout *layouts[4];
+    const void *data[4];
+    wishes chosen;
+    bool accumulates;
+} product_work;
+
+static void run_product(const void *arguments) {
+    const product_work *w = arguments;
+    const product p = {w->op, w->layouts, w->data,
+                       w->chosen.reductions & ~CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE};
+    const layout *d = w->layouts[3];
+    for (int64_t batch = 0; batch < d->batch; batch++)
+        for (int64_t column = 0; column < d->columns; column++)
+            for (int64_t row = 0; row < d->rows; row++) {
+                const int64_t at = batch * d->batch_stride + column * d->ld + row;
+                const c128 old =
+                    w->accumulates ? number_load(d->type, w->data[2], at, false) : (c128){0, 0};
+                number_store(d->type, (void *)w->data[3], at,
+                             add_c128(old, dot(&p, batch, row, column)));
+            }
+}
+
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
                               const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc,
                               const void *B, cublasLtMatrixLayout_t Bdesc, const void *beta,
@@ -219,14 +244,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     REQUIRE(equal_c128(number_load(op->scale, alpha, 0, false), one));
     REQUIRE(equal_c128(keep, one) || equal_c128(keep, zero));
 
-    const product p = {op, l, data, chosen.reductions & ~CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE};
-    const layout *d = l[3];
-    for (int64_t batch = 0; batch < d->batch; batch++)
-        for (int64_t column = 0; column < d->columns; column++)
-            for (int64_t row = 0; row < d->rows; row++) {
-                const int64_t at = batch * d->batch_stride + column * d->ld + row;
-                const c128 old = keep.re != 0 ? number_load(d->type, C, at, false) : zero;
-                number_store(d->type, D, at, add_c128(old, dot(&p, batch, row, column)));
-            }
+    const product_work work = {op, {l[0], l[1], l[2], l[3]}, {A, B, C, D}, chosen, keep.re != 0};
+    sim_submit(stream, run_product, &work, sizeof work);
     return CUBLAS_STATUS_SUCCESS;
 }

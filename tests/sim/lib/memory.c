@@ -168,7 +168,7 @@ cudaError_t cudaMemPoolTrimTo(cudaMemPool_t memPool, size_t minBytesToKeep) {
 
 cudaError_t cudaMallocFromPoolAsync(void **ptr, size_t size, cudaMemPool_t memPool,
                                     cudaStream_t stream) {
-    cudaError_t error = sim_check_stream(stream);
+    cudaError_t error = sim_check_live_stream(stream);
     if (error != cudaSuccess) return error;
     if (size == 0) return sim_result(cudaErrorInvalidValue);
     *ptr = size <= SIM_MEMORY_BYTES ? sim_guarded_alloc(size) : NULL;
@@ -185,7 +185,7 @@ cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream) {
             sim_fault(cudaErrorIllegalAddress, "a write fell outside %zu device bytes", bytes);
         sim_guarded_free(devPtr, bytes);
     }
-    return sim_check_stream(hStream);
+    return sim_check_live_stream(hStream);
 }
 
 /* ---- Host memory and copies ---------------------------------------------------------------- */
@@ -217,6 +217,21 @@ static bool is_host_memory(const void *address, size_t bytes) {
     return !r.pool && (r.end == 0 || bytes <= r.end - (uintptr_t)address);
 }
 
+typedef struct byte_work {
+    void *to;
+    const void *from; /* or NULL, to set every byte to `value` */
+    int value;
+    size_t count;
+} byte_work;
+
+static void run_bytes(const void *arguments) {
+    const byte_work *work = arguments;
+    if (work->from)
+        memcpy(work->to, work->from, work->count);
+    else
+        memset(work->to, work->value, work->count);
+}
+
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream) {
     const cudaError_t error = sim_check_stream(stream);
@@ -224,7 +239,7 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
     if (!(kind == cudaMemcpyDeviceToHost ? is_host_memory : sim_is_device_memory)(dst, count) ||
         !(kind == cudaMemcpyHostToDevice ? is_host_memory : sim_is_device_memory)(src, count))
         return sim_result(cudaErrorInvalidValue);
-    memcpy(dst, src, count);
+    sim_submit(stream, run_bytes, &(byte_work){dst, src, 0, count}, sizeof(byte_work));
     return cudaSuccess;
 }
 
@@ -232,6 +247,6 @@ cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t 
     const cudaError_t error = sim_check_stream(stream);
     if (error != cudaSuccess || count == 0) return error;
     if (!sim_is_device_memory(devPtr, count)) return sim_result(cudaErrorInvalidValue);
-    memset(devPtr, value, count);
+    sim_submit(stream, run_bytes, &(byte_work){devPtr, NULL, value, count}, sizeof(byte_work));
     return cudaSuccess;
 }

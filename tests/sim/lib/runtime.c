@@ -8,10 +8,6 @@
 
 #include "sim.h"
 
-struct CUstream_st {
-    int device;
-};
-
 struct CUevent_st {
     int device;
 };
@@ -123,6 +119,7 @@ cudaError_t cudaSetDevice(int device) {
 }
 
 cudaError_t cudaDeviceSynchronize(void) {
+    if (sim_is_capturing()) sim_fault(cudaErrorUnknown, "a wait for the device broke a capture");
     return sim_result(cudaSuccess);
 }
 
@@ -133,11 +130,17 @@ cudaError_t sim_check_stream(cudaStream_t stream) {
                                                                  : cudaErrorInvalidResourceHandle);
 }
 
+cudaError_t sim_check_live_stream(cudaStream_t stream) {
+    if (stream && stream->capture)
+        sim_fault(cudaErrorUnknown, "a call on a stream broke its capture");
+    return sim_check_stream(stream);
+}
+
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags) {
     if (flags != cudaStreamNonBlocking || fault) return sim_result(cudaErrorInvalidValue);
     *pStream = malloc(sizeof **pStream);
     if (!*pStream) return sim_result(cudaErrorMemoryAllocation);
-    (*pStream)->device = current_device;
+    **pStream = (struct CUstream_st){current_device};
     return cudaSuccess;
 }
 
@@ -147,7 +150,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-    return sim_check_stream(stream);
+    return sim_check_live_stream(stream);
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
@@ -181,7 +184,7 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-    const cudaError_t error = sim_check_stream(stream);
+    const cudaError_t error = sim_check_live_stream(stream);
     return error != cudaSuccess ? error : cudaEventSynchronize(event);
 }
 
@@ -239,6 +242,23 @@ cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, 
     return sim_result(cudaSuccess);
 }
 
+typedef struct kernel_work {
+    sim_launch launch;
+    char params[];
+} kernel_work;
+
+/* Parameters get an allocation of their exact size, so that reading past them is caught. */
+static void run_kernel(const void *arguments) {
+    const kernel_work *work = arguments;
+    sim_launch launch = work->launch;
+    void *params = malloc(launch.kernel->params_bytes);
+    if (!params) abort();
+    launch.params = memcpy(params, work->params, launch.kernel->params_bytes);
+    launches++;
+    sim_run(&launch);
+    free(params);
+}
+
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream) {
     const struct CUkern_st *kernel = func;
@@ -250,13 +270,16 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     if (blockDim.x > kernel->code->max_threads || sharedMem > kernel->dynamic_shared_limit)
         return sim_result(cudaErrorInvalidValue);
 
-    void *params = malloc(kernel->code->params_bytes);
-    if (!params) return sim_result(cudaErrorMemoryAllocation);
-    memcpy(params, args[0], kernel->code->params_bytes);
-    launches++;
-    sim_run(&(sim_launch){kernel->code, params, gridDim.x, blockDim.x, sharedMem,
-                          kernel->opted_in ? sim_max_shared_bytes() : SIM_DEFAULT_SHARED_BYTES});
-    free(params);
+    const size_t bytes = sizeof(kernel_work) + kernel->code->params_bytes;
+    kernel_work *work = malloc(bytes);
+    if (!work) return sim_result(cudaErrorMemoryAllocation);
+    work->launch = (sim_launch){
+        kernel->code, NULL,
+        gridDim.x,    blockDim.x,
+        sharedMem,    kernel->opted_in ? sim_max_shared_bytes() : SIM_DEFAULT_SHARED_BYTES};
+    memcpy(work->params, args[0], kernel->code->params_bytes);
+    sim_submit(stream, run_kernel, work, bytes);
+    free(work);
     return cudaSuccess; /* as on a GPU, it is the next call that reports a fault */
 }
 

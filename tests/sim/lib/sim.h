@@ -24,6 +24,19 @@ __attribute__((format(printf, 2, 3))) void sim_fault(cudaError_t error, const ch
 /* Whether the device is alive, and `stream` is on the calling thread's current device. */
 cudaError_t sim_check_stream(cudaStream_t stream);
 
+/* The same, for a call that waits, allocates or orders, which has no place in a capture. */
+cudaError_t sim_check_live_stream(cudaStream_t stream);
+bool sim_is_capturing(void); /* on any stream */
+
+struct CUstream_st {
+    int device;
+    cudaGraph_t capture; /* while one is under way */
+};
+
+/* Runs checked work now, or adds it to the stream's capture with a copy of its arguments. */
+typedef void sim_work(const void *arguments);
+void sim_submit(cudaStream_t stream, sim_work *run, const void *arguments, size_t bytes);
+
 /* Ends a runtime call: gives the device's fault if it has one, and keeps the thread's last error.
  */
 cudaError_t sim_result(cudaError_t error);
