@@ -231,6 +231,7 @@ ad_status names_open(tenant *t, const credentials *who, ProtobufCBinaryData name
     if (matches(e, version) && !loaded) {
         /* Wait for any load or publish that is under way, then look again. */
         edition_unref(t, e);
+        TRY(lane_wait(&t->device, err)); /* or others would wait for this work behind the load */
         slot *s;
         TRY(visit(all, &key, &s, err));
         e = look(all, who, &key, &loaded);
