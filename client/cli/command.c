@@ -52,7 +52,8 @@ static void print_command_help(const command *c) {
 
 static void print_overview(const command *const *commands) {
     puts("Usage: arrayctl COMMAND [ARGUMENT...]\n"
-         "Work with an arrayd daemon and NumPy's .npy files.\n\nCommands:");
+         "Work with an arrayd daemon, its named arrays, and .npy and safetensors "
+         "files.\n\nCommands:");
     for (; *commands; commands++)
         printf("  %-8s %s\n", (*commands)->name, (*commands)->summary);
     print_options(NULL);

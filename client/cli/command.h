@@ -34,7 +34,8 @@ struct arguments {
     const char *options[MAX_OPTIONS]; /* as in command->options: NULL if absent, "" for a switch */
 };
 
-extern const command info_command, sort_command, conv_command, top_command, metrics_command;
+extern const command put_command, get_command, ls_command, rm_command, grant_command, sort_command,
+    conv_command, info_command, top_command, metrics_command;
 
 /* Runs the one of `commands`, which ends with NULL, that argv names. Returns the exit status. */
 int dispatch(const command *const *commands, int argc, char **argv);

@@ -6,8 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const command *const commands[] = {&info_command, &sort_command,    &conv_command,
-                                          &top_command,  &metrics_command, NULL};
+static const command *const commands[] = {
+    &put_command,   &get_command,     &ls_command,   &rm_command,
+    &grant_command, &sort_command,    &conv_command, &info_command,
+    &top_command,   &metrics_command, NULL};
 
 int main(int argc, char **argv) {
     setlocale(LC_CTYPE, "C.UTF-8"); /* decides which characters of a file name are printable */

@@ -217,47 +217,37 @@ static bool parse_dictionary(parser *p) {
     return true;
 }
 
-/* As in NumPy, an axis of length 0 does not excuse the others from fitting. */
 static bool count_data_bytes(parser *p) {
-    const ad_shape *shape = &p->header->shape;
-    int64_t bytes = p->item_size;
-    bool empty = false;
-    for (int i = 0; i < shape->rank; i++) {
-        if (shape->dim[i] == 0)
-            empty = true;
-        else if (__builtin_mul_overflow(bytes, shape->dim[i], &bytes))
-            return refuse(p, "has a shape whose size in bytes overflows 64 bits");
-    }
-    p->header->data_bytes = empty ? 0 : bytes;
-    return true;
+    return count_bytes(&p->header->shape, p->item_size, &p->header->data_bytes) ||
+           refuse(p, "has a shape whose size in bytes overflows 64 bits");
 }
 
 /* ---- The whole header ---------------------------------------------------------------------- */
 
-static npy_verdict needs(npy_header *header, size_t wanted, size_t size) {
+static header_verdict needs(npy_header *header, size_t wanted, size_t size) {
     header->header_bytes = wanted;
     if (size == 0)
         explain(header, "is empty, not a .npy file");
     else
         explain(header, "is truncated: it ends inside its header, after %zu bytes", size);
-    return NPY_NEEDS_MORE;
+    return HEADER_NEEDS_MORE;
 }
 
-npy_verdict npy_parse(const unsigned char *bytes, size_t size, npy_header *header) {
+header_verdict npy_parse(const unsigned char *bytes, size_t size, npy_header *header) {
     *header = (npy_header){0};
     const char *text = (const char *)bytes;
     if (memcmp(text, MAGIC, size < MAGIC_BYTES ? size : MAGIC_BYTES) != 0) {
         const span file = {text, text + size};
         const char *why = find_refusal(refused_files, COUNT_OF(refused_files), file);
         explain(header, "%s", why ? why : "is not a .npy file; write it with numpy.save");
-        return NPY_REFUSED;
+        return HEADER_REFUSED;
     }
     if (size < LENGTH_OFFSET) return needs(header, LENGTH_OFFSET, size);
 
     const int major = bytes[MAGIC_BYTES], minor = bytes[MAGIC_BYTES + 1];
     if (major < 1 || major > 3 || minor != 0) {
         explain(header, "has .npy version %d.%d; only 1.0, 2.0 and 3.0 are known", major, minor);
-        return NPY_REFUSED;
+        return HEADER_REFUSED;
     }
     const size_t start = LENGTH_OFFSET + (major == 1 ? 2 : 4);
     if (size < start) return needs(header, start, size);
@@ -268,13 +258,13 @@ npy_verdict npy_parse(const unsigned char *bytes, size_t size, npy_header *heade
     if (length > NPY_MAX_HEADER_BYTES - start) {
         explain(header, "has a header of %zu bytes: it is damaged or holds a structured dtype",
                 length);
-        return NPY_REFUSED;
+        return HEADER_REFUSED;
     }
     if (size < start + length) return needs(header, start + length, size);
 
     header->header_bytes = start + length;
     parser p = {.rest = {text + start, text + start + length}, .header = header};
-    return parse_dictionary(&p) && count_data_bytes(&p) ? NPY_OK : NPY_REFUSED;
+    return parse_dictionary(&p) && count_data_bytes(&p) ? HEADER_OK : HEADER_REFUSED;
 }
 
 bool npy_format(ad_dtype dtype, ad_shape shape, npy_text *text) {

@@ -1,7 +1,7 @@
 /* The header of NumPy's .npy format, versions 1 to 3. Pure functions over bytes. */
 #pragma once
 
-#include "arrayd.h"
+#include "header.h"
 
 #define NPY_MAX_HEADER_BYTES (1 << 20)
 
@@ -15,16 +15,9 @@ typedef struct npy_header {
     char problem[200]; /* may quote the file, control characters included */
 } npy_header;
 
-typedef enum npy_verdict {
-    NPY_OK,
-    NPY_NEEDS_MORE, /* call again with the first header_bytes bytes; `problem` is for when the
-                       file has no more */
-    NPY_REFUSED     /* `problem` says why */
-} npy_verdict;
-
 /* Parses the first `size` bytes of a file, which may be 0. It never asks for a byte beyond a valid
  * header, so a pipe can be read without looking ahead. */
-npy_verdict npy_parse(const unsigned char *bytes, size_t size, npy_header *header);
+header_verdict npy_parse(const unsigned char *bytes, size_t size, npy_header *header);
 
 typedef struct npy_text {
     size_t size;

@@ -59,6 +59,16 @@ bool report_errno(const char *subject, const char *action) {
     return false;
 }
 
+bool print_json(json_t *value) {
+    if (!value) {
+        report(NULL, "cannot make JSON: out of memory, or text that is not UTF-8");
+        return false;
+    }
+    const bool printed = json_dumpf(value, stdout, JSON_INDENT(2)) == 0 && putchar('\n') != EOF;
+    json_decref(value);
+    return printed || report_errno("standard output", "write");
+}
+
 bool report_library_error(const char *subject) {
     const ad_error *error = ad_last_error();
 

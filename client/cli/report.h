@@ -2,6 +2,8 @@
  * NULL; its callers only pass the failure on. */
 #pragma once
 
+#include <jansson.h>
+
 #include "arrayd.h"
 
 typedef struct printable {
@@ -23,6 +25,9 @@ __attribute__((format(printf, 2, 3))) void report(const char *subject, const cha
 
 /* Reports errno, as in "arrayctl: a.npy: cannot read: Is a directory". Returns false. */
 bool report_errno(const char *subject, const char *action);
+
+/* Prints a JSON value on standard output and frees it. NULL means that making it failed. */
+bool print_json(json_t *value);
 
 /* Reports ad_last_error(), with its hint in terms of files. Returns false. */
 bool report_library_error(const char *subject);

@@ -1,9 +1,9 @@
 #include "top_table.h"
 
+#include "accounts.h"
 #include "report.h"
 
 #include <inttypes.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -101,15 +101,12 @@ top_line top_summary(const top_table *table) {
 
 top_line top_row_line(const top_row *row) {
     const ad_activity *now = &row->now;
-    const struct passwd *entry = getpwuid(now->user);
-    char user[16], pid[16] = "-";
-    snprintf(user, sizeof user, "%" PRIu32, now->user);
+    char pid[16] = "-";
     if (now->pid) snprintf(pid, sizeof pid, "%" PRId32, now->pid);
     top_line line;
     snprintf(line.text, sizeof line.text, "%-8.32s %7s %10s %10s %7.0f %4.0f %7.1f %4" PRIu64 " %s",
-             entry ? make_printable(entry->pw_name).text : user, pid,
-             format_size(now->device_bytes).text, format_size(now->host_bytes).text,
-             row->requests_per_second, 100 * row->device_share,
+             user_name(now->user).text, pid, format_size(now->device_bytes).text,
+             format_size(now->host_bytes).text, row->requests_per_second, 100 * row->device_share,
              1e-9 * (double)now->device_nanoseconds, now->errors,
              now->process[0] ? make_printable(now->process).text : "-");
     return line;

@@ -3,12 +3,12 @@
 option(ARRAYD_LIBFUZZER "Drive the fuzz targets with libFuzzer; needs Clang" OFF)
 
 add_library(fuzz_harness STATIC choices.c rig.c script.c script_ops.c ../deferred/deferred.c)
-target_link_libraries(fuzz_harness PUBLIC daemon_core npy)
+target_link_libraries(fuzz_harness PUBLIC daemon_core file_headers)
 target_link_options(fuzz_harness PUBLIC LINKER:--wrap=device_open,--wrap=server_start
                     LINKER:--wrap=scratch_budget,--wrap=getpwnam_r)
 
 if(ARRAYD_LIBFUZZER)
-  foreach(library daemon_core wire rules npy)
+  foreach(library daemon_core wire rules file_headers)
     target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link -fprofile-instr-generate
                                               -fcoverage-mapping)
   endforeach()
@@ -34,4 +34,5 @@ add_fuzz_target(comparator 4000)
 add_fuzz_target(frames 1500)
 add_fuzz_target(npy 50000)
 add_fuzz_target(requests 1500)
+add_fuzz_target(safetensors 15000)
 add_fuzz_target(stored 3000)

@@ -6,7 +6,7 @@
 #include "npy.h"
 #include "rules/error.h"
 
-static int verdicts[NPY_REFUSED + 1];
+static int verdicts[HEADER_REFUSED + 1];
 
 static void check_accepted(const uint8_t *data, size_t size, const npy_header *header) {
     const ad_shape *shape = &header->shape;
@@ -19,13 +19,13 @@ static void check_accepted(const uint8_t *data, size_t size, const npy_header *h
 
     /* A pipe is read by asking, and never past the header. */
     npy_header again = {0};
-    while (npy_parse(data, again.header_bytes, &again) == NPY_NEEDS_MORE)
+    while (npy_parse(data, again.header_bytes, &again) == HEADER_NEEDS_MORE)
         require(again.header_bytes <= header->header_bytes, "it asks for bytes past the header");
     require(again.header_bytes == header->header_bytes, "a pipe gives another header");
 
     npy_text text;
     require(npy_format(header->dtype, *shape, &text) &&
-                npy_parse((uint8_t *)text.bytes, text.size, &again) == NPY_OK &&
+                npy_parse((uint8_t *)text.bytes, text.size, &again) == HEADER_OK &&
                 again.dtype == header->dtype && again.shape.rank == shape->rank &&
                 memcmp(again.shape.dim, shape->dim, (size_t)shape->rank * sizeof(int64_t)) == 0,
             "the header does not survive being written and read");
@@ -33,13 +33,13 @@ static void check_accepted(const uint8_t *data, size_t size, const npy_header *h
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     npy_header header;
-    const npy_verdict verdict = npy_parse(data, size, &header);
+    const header_verdict verdict = npy_parse(data, size, &header);
     verdicts[verdict]++;
-    if (verdict == NPY_OK)
+    if (verdict == HEADER_OK)
         check_accepted(data, size, &header);
     else
         require(header.problem[0], "there is no reason");
-    if (verdict == NPY_NEEDS_MORE)
+    if (verdict == HEADER_NEEDS_MORE)
         require(header.header_bytes > size && header.header_bytes <= NPY_MAX_HEADER_BYTES,
                 "it has %zu bytes and asks for %zu", size, header.header_bytes);
     return 0;

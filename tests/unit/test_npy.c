@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static npy_verdict parse_copy(const char *bytes, size_t size, npy_header *header) {
+static header_verdict parse_copy(const char *bytes, size_t size, npy_header *header) {
     unsigned char *copy = malloc(size ? size : 1);
     if (!copy) abort();
-    const npy_verdict verdict = npy_parse(memcpy(copy, bytes, size), size, header);
+    const header_verdict verdict = npy_parse(memcpy(copy, bytes, size), size, header);
     free(copy);
     return verdict;
 }
@@ -23,10 +23,10 @@ TEST(the_longest_header_fits_and_no_prefix_of_it_asks_for_a_byte_of_data) {
     ck_assert(npy_format(AD_COMPLEX128, shape, &text));
     ck_assert_uint_le(text.size, sizeof text.bytes);
     for (size_t size = 0; size < text.size; size++) {
-        ck_assert_int_eq(parse_copy(text.bytes, size, &header), NPY_NEEDS_MORE);
+        ck_assert_int_eq(parse_copy(text.bytes, size, &header), HEADER_NEEDS_MORE);
         ck_assert(header.header_bytes > size && header.header_bytes <= text.size);
     }
-    ck_assert_int_eq(parse_copy(text.bytes, text.size, &header), NPY_REFUSED);
+    ck_assert_int_eq(parse_copy(text.bytes, text.size, &header), HEADER_REFUSED);
     ck_assert_ptr_nonnull(strstr(header.problem, "overflows"));
 }
 
@@ -51,7 +51,7 @@ TEST(a_damaged_header_is_explained_or_describes_a_consistent_array) {
             text.bytes[rng_bits(&r) % text.size] = alphabet[rng_bits(&r) % sizeof alphabet];
 
         npy_header header;
-        if (parse_copy(text.bytes, text.size, &header) != NPY_OK) {
+        if (parse_copy(text.bytes, text.size, &header) != HEADER_OK) {
             wrong += header.problem[0] == '\0';
             continue;
         }
