@@ -2,7 +2,8 @@
 # tests/fuzz/run makes a build of its own, in which libFuzzer does.
 option(ARRAYD_LIBFUZZER "Drive the fuzz targets with libFuzzer; needs Clang" OFF)
 
-add_library(fuzz_harness STATIC choices.c rig.c script.c script_ops.c ../deferred/deferred.c)
+add_library(fuzz_harness STATIC choices.c rig.c script.c script_ops.c script_programs.c
+                                ../deferred/deferred.c)
 target_link_libraries(fuzz_harness PUBLIC daemon_core file_headers)
 target_link_options(fuzz_harness PUBLIC LINKER:--wrap=device_open,--wrap=server_start
                     LINKER:--wrap=scratch_budget,--wrap=getpwnam_r)

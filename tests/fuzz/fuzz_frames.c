@@ -60,28 +60,28 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 static struct {
     uint8_t *bytes;
     size_t size, frame_start;
-} recording;
+} example;
 
 static void record(const Arrayd__Request *request, ProtobufCBinaryData frame,
                    const Arrayd__Reply *reply) {
     (void)request;
-    if (recording.size + frame.len > MAX_INPUT_BYTES) return;
-    const size_t skipped = recording.size > recording.frame_start ? FRAME_PREFIX_BYTES : 0;
-    memcpy(recording.bytes + recording.size, frame.data + skipped, frame.len - skipped);
-    recording.size += frame.len - skipped;
-    const uint32_t length = (uint32_t)(recording.size - recording.frame_start - FRAME_PREFIX_BYTES);
-    memcpy(recording.bytes + recording.frame_start, &length, sizeof length);
-    if (reply) recording.frame_start = recording.size;
+    if (example.size + frame.len > MAX_INPUT_BYTES) return;
+    const size_t skipped = example.size > example.frame_start ? FRAME_PREFIX_BYTES : 0;
+    memcpy(example.bytes + example.size, frame.data + skipped, frame.len - skipped);
+    example.size += frame.len - skipped;
+    const uint32_t length = (uint32_t)(example.size - example.frame_start - FRAME_PREFIX_BYTES);
+    memcpy(example.bytes + example.frame_start, &length, sizeof length);
+    if (reply) example.frame_start = example.size;
 }
 
 size_t fuzz_example(choices *random, uint8_t out[MAX_INPUT_BYTES]) {
     const int length = 8 + choose(random, 64);
-    recording.bytes = out;
-    recording.size = recording.frame_start = 0;
+    example.bytes = out;
+    example.size = example.frame_start = 0;
     rig_begin(RIG_CPU);
     script_run(&(script){{random->at, random->at + length}, record, .alone = true});
     rig_end();
-    return recording.size;
+    return example.size;
 }
 
 void fuzz_require_reach(void) {

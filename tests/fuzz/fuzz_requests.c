@@ -17,9 +17,9 @@ static outcome on_cpu[MAX_CALLS];
 static int calls_on_cpu, calls;
 static uint64_t requests;
 static rig_backend running;
-static bool comparable;
+static bool comparable, fusion_differs;
 
-static bool op_passed[OP_END], kind_passed[ARRAYD__REQUEST__KIND_FORK + 1];
+static bool op_passed[OP_END], kind_passed[ARRAYD__REQUEST__KIND_REPLAY + 1];
 static int data_compared, quotas_reached;
 
 /* The back ends need different amounts of temporary memory, so either may run out alone. */
@@ -28,9 +28,11 @@ static bool ran_out(const outcome *o) {
            o->code == ARRAYD__CODE__CODE_OUT_OF_MEMORY;
 }
 
+/* Fusion changes no bits, but it may change which of two errors comes first. */
 static void compare(const outcome *expected, const outcome *got, bool has_data) {
-    comparable = expected->requests == got->requests &&
-                 (expected->code == got->code || !(ran_out(expected) || ran_out(got)));
+    comparable =
+        expected->requests == got->requests &&
+        (expected->code == got->code || !(ran_out(expected) || ran_out(got) || fusion_differs));
     if (!comparable) return;
     require(expected->code == got->code && expected->data == got->data,
             "the back ends differ at call %d, with codes %d and %d", calls, expected->code,
@@ -60,11 +62,13 @@ static void observe(const Arrayd__Request *request, ProtobufCBinaryData frame,
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     calls_on_cpu = 0;
     comparable = true;
+    fusion_differs = size % 4 >= 2;
     for (running = RIG_CPU; running < RIG_BACKENDS; running++) {
         requests = calls = 0;
         rig_begin(running);
         if (size % 2) rig_tighten_scratch();
-        script_run(&(script){{data, data + size}, observe});
+        script_run(&(script){
+            {data, data + size}, observe, .never_fuses = fusion_differs && running == RIG_CPU});
         rig_end();
     }
     return 0;

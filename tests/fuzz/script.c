@@ -1,4 +1,4 @@
-/* Every step but an op. */
+/* The steps that move data, name arrays and pass them on. */
 #include "script.h"
 
 #include <stdio.h>
@@ -12,6 +12,7 @@
 static Arrayd__Empty empty = ARRAYD__EMPTY__INIT;
 
 const Arrayd__Reply *script_send(script *s, const Arrayd__Request *request, bool queued) {
+    if (s->gathering) return script_gather(s, request), NULL;
     const ProtobufCBinaryData frame = frame_of(request, queued);
     const Arrayd__Reply *reply = peer_request(&s->actor->peer, frame, queued);
     if (s->observe && !rig_ran_out_of_time()) s->observe(request, frame, reply);
@@ -262,16 +263,40 @@ static void read_back(script *s) {
 }
 
 void script_run(script *s) {
-    static void (*const steps[])(script *) = {
-        release,      release,    read_range,   read_range,     write_range,  write_range,
-        map,          stage,      ask,          publish,        publish,      open_name,
-        open_name,    share,      share,        attach,         manage_names, manage_names,
-        switch_actor, fork_actor, switch_actor, reconnect_other};
+    static void (*const steps[])(script *) = {release,
+                                              release,
+                                              read_range,
+                                              read_range,
+                                              write_range,
+                                              write_range,
+                                              map,
+                                              stage,
+                                              ask,
+                                              publish,
+                                              publish,
+                                              open_name,
+                                              open_name,
+                                              share,
+                                              share,
+                                              attach,
+                                              manage_names,
+                                              manage_names,
+                                              switch_actor,
+                                              fork_actor,
+                                              switch_actor,
+                                              reconnect_other,
+                                              script_frame_of_ops,
+                                              script_frame_of_ops,
+                                              script_frame_of_ops,
+                                              script_graph,
+                                              script_graph,
+                                              script_graph,
+                                              script_replay};
     for (int i = 0; i < 2; i++)
         peer_connect(&s->actors[i].peer, RIG_USER + (uid_t)i);
     s->actor = &s->actors[0];
     for (int n = 0; n < MAX_STEPS && choices_left(&s->in) && !rig_ran_out_of_time(); n++) {
-        const size_t pick = (size_t)choose(&s->in, 2 * COUNT_OF(steps));
+        const size_t pick = (size_t)choose(&s->in, COUNT_OF(steps) + OP_END);
         (pick < COUNT_OF(steps) ? steps[pick] : script_op)(s);
     }
     for (int i = 0; i < 2; i++) {

@@ -16,15 +16,19 @@ typedef struct actor {
 typedef void script_observer(const Arrayd__Request *request, ProtobufCBinaryData frame,
                              const Arrayd__Reply *reply);
 
+typedef struct gathering gathering;
+
 typedef struct script {
     choices in;
     script_observer *observe;
-    bool alone; /* one connection makes every request */
+    bool alone;           /* one connection makes every request */
+    bool never_fuses;     /* each op goes in a frame of its own */
+    gathering *gathering; /* if not NULL, requests are added to a frame or a graph, and not sent */
     actor actors[2], *actor;
     ad_token token; /* the latest issued */
 } script;
 
-/* Between rig_begin() and rig_end(). Set `in`, `observe` and `alone`, and zero the rest. */
+/* Between rig_begin() and rig_end(). Set the fields up to `never_fuses`, and zero the rest. */
 void script_run(script *s);
 
 /* The rest is for scripts' own steps. A request is made by s->actor. */
@@ -32,6 +36,19 @@ const Arrayd__Reply *script_send(script *s, const Arrayd__Request *request, bool
 uint64_t script_old_handle(script *s);
 uint64_t script_new_handle(script *s);
 void script_op(script *s);
+void script_this_op(script *s, op_code code);
+
+/* A new array with data in it; sometimes a flipped or a broadcast view of one. */
+uint64_t script_array(script *s, ad_dtype dtype, ad_placement placement, ad_shape shape);
+
+/* script_programs.c */
+void script_frame_of_ops(script *s);
+void script_graph(script *s);
+void script_replay(script *s);
+const array_desc *script_peek(const script *s, uint64_t id); /* peer_peek(), or a prediction */
+void script_predict(const script *s, op_node *node, const Arrayd__Op *op);
+void script_gather(script *s, const Arrayd__Request *request);
+uint64_t script_graph_input(script *s, ad_dtype dtype, ad_shape shape); /* 0 if it cannot add one */
 
 /* Sends an op whose code and parameters are in `node`, with new handles for its results. */
 const Arrayd__Reply *script_send_op(script *s, op_node *node, int input_count, uint64_t *inputs,

@@ -23,14 +23,16 @@ const Arrayd__Reply *script_send_op(script *s, op_node *node, int input_count, u
     wire.op.inputs = inputs;
     wire.op.n_outputs = (size_t)output_count;
     wire.op.outputs = outputs;
-    return script_send(s, REQUEST(OP, op, &wire.op), queued);
+    const Arrayd__Reply *reply = script_send(s, REQUEST(OP, op, &wire.op), queued);
+    if (s->gathering) script_predict(s, node, &wire.op); /* last, since checks rewrite parameters */
+    return reply;
 }
 
 /* ---- Comparators --------------------------------------------------------------------------- */
 
 /* A function or a cast of the terms before `at`, leaning to the latest. */
 static term choose_call(choices *c, int at) {
-    term t = {TERM_CALL, (ad_function)choose_number(c, AD_NEGATIVE, AD_TRUNC)};
+    term t = {TERM_CALL, (ad_function)choose_number(c, 1, FUNCTION_END - 1)};
     t.arg_count =
         function_valid(t.function) && !rarely(c) ? function_arity(t.function) : choose(c, 4);
     if (choose(c, 4) == 3) t = (term){TERM_CAST, .dtype = choose_dtype(c), .arg_count = 1};
@@ -134,16 +136,17 @@ static uint64_t queue_op(script *s, op_code code, const op_params *params, uint6
     return s->actor->last_handle;
 }
 
-/* A new array with data in it; sometimes a flipped or a broadcast view of one. */
-static uint64_t make_array(script *s, ad_dtype dtype, ad_placement placement, ad_shape shape) {
+uint64_t script_array(script *s, ad_dtype dtype, ad_placement placement, ad_shape shape) {
     static uint8_t data[MAX_DATA_BYTES];
     choices *c = &s->in;
+    const uint64_t input = script_graph_input(s, dtype, shape);
+    if (input) return input;
     const int kind = shape.rank > 0 ? choose(c, 8) : 0,
               axis = shape.rank ? choose(c, shape.rank) : 0;
     op_params params = {.form = {dtype, placement, (ad_order)(kind % 2), .shape = shape}};
     if (kind == 6) params.form.shape.dim[axis] = 1;
     const uint64_t id = queue_op(s, OP_ALLOC, &params, 0);
-    const array_desc *desc = peer_peek(&s->actor->peer, id);
+    const array_desc *desc = script_peek(s, id);
     if (desc && desc_bytes(desc) <= sizeof data) {
         Arrayd__Write write = {MESSAGE(write), id, 0, desc_size(desc),
                                .data = {desc_bytes(desc), data}};
@@ -155,7 +158,7 @@ static uint64_t make_array(script *s, ad_dtype dtype, ad_placement placement, ad
 }
 
 static bool take_old(script *s, draft *d) {
-    const array_desc *desc = peer_peek(&s->actor->peer, d->inputs[0] = script_old_handle(s));
+    const array_desc *desc = script_peek(s, d->inputs[0] = script_old_handle(s));
     if (desc) d->first = *desc;
     d->input_count = 1;
     return desc != NULL;
@@ -163,8 +166,8 @@ static bool take_old(script *s, draft *d) {
 
 static void take_new(script *s, draft *d, ad_shape shape) {
     const ad_dtype dtype = choose_dtype(&s->in);
-    d->inputs[0] = make_array(s, dtype, choose_placement(&s->in), shape);
-    const array_desc *desc = peer_peek(&s->actor->peer, d->inputs[0]);
+    d->inputs[0] = script_array(s, dtype, choose_placement(&s->in), shape);
+    const array_desc *desc = script_peek(s, d->inputs[0]);
     if (desc) d->first = *desc;
     d->input_count = 1;
 }
@@ -178,7 +181,7 @@ static void take_partner(script *s, draft *d, ad_shape shape) {
     const int kind = choose(&s->in, 8);
     const ad_dtype dtype = kind < 4 ? d->first.dtype : choose_dtype(&s->in);
     d->inputs[d->input_count++] =
-        kind < 6 ? make_array(s, dtype, d->first.placement, shape) : script_old_handle(s);
+        kind < 6 ? script_array(s, dtype, d->first.placement, shape) : script_old_handle(s);
 }
 
 /* ---- Parameters ---------------------------------------------------------------------------- */
@@ -253,6 +256,7 @@ static void draft_axis(script *s, draft *d) {
 }
 
 static void draft_copy(script *s, draft *d) {
+    if (d->node.code == OP_SNAPSHOT) return;
     const ad_shape shape = desc_shape(&d->first);
     const int kind = choose(&s->in, 4);
     if (kind == 0) /* it overlaps the target */
@@ -261,7 +265,7 @@ static void draft_copy(script *s, draft *d) {
     else if (kind == 1 || d->node.code == OP_ASSIGN)
         take_partner(s, d, shape);
     else
-        d->inputs[d->input_count++] = make_array(
+        d->inputs[d->input_count++] = script_array(
             s, d->first.dtype, d->first.placement == AD_HOST ? AD_DEVICE : AD_HOST, shape);
 }
 
@@ -337,10 +341,51 @@ static void draft_ordering(script *s, draft *d) {
     }
 }
 
+/* Mostly the same array again or a recent one, so that chains form. */
+static void take_broadcasting(script *s, draft *d) {
+    const int kind = choose(&s->in, 4);
+    ad_shape shape = desc_shape(&d->first);
+    if (kind == 3 && shape.rank > 0) shape.dim[choose(&s->in, shape.rank)] = 1;
+    if (kind < 2)
+        d->inputs[d->input_count++] = kind == 0 ? d->inputs[0] : script_old_handle(s);
+    else
+        take_partner(s, d, shape);
+}
+
+static void draft_elementwise(script *s, draft *d) {
+    choices *c = &s->in;
+    elementwise_params *params = &d->node.params.elementwise;
+    *params = (elementwise_params){(ad_function)choose_number(c, 1, FUNCTION_END - 1)};
+    if (d->node.code == OP_APPLY) {
+        const int arity = function_valid(params->function) ? function_arity(params->function) : 1;
+        for (int i = 1; i < arity; i++) {
+            if (choose(c, 2))
+                params->literals[i] = choose_scalar(c);
+            else
+                take_broadcasting(s, d);
+        }
+        return;
+    }
+    for (int more = choose(c, 3); more > 0; more--)
+        take_broadcasting(s, d);
+    const int operands = d->input_count, count = 1 + choose(c, rarely(c) ? MAX_TERMS : 8);
+    params->captures = choose(c, 4) == 3;
+    if (params->captures) take_partner(s, d, AD_RANK0);
+    for (int i = 0; i < count; i++) {
+        d->terms[i] = choose_term(c, i, operands, params->captures, true);
+        if (d->terms[i].kind == TERM_LEFT) d->terms[i].kind = TERM_INPUT;
+    }
+    params->map = (formula){count, d->terms};
+}
+
 void script_op(script *s) {
+    script_this_op(s, (op_code)(1 + choose(&s->in, OP_END - 1)));
+}
+
+void script_this_op(script *s, op_code code) {
     static draft d; /* large */
     choices *c = &s->in;
-    d.node.code = (op_code)(1 + choose(c, OP_END - 1));
+    d.node.code = code;
     const op_def *def = op_lookup(d.node.code);
     d.input_count = 0;
     d.output_count = !def->writes_first;
@@ -353,6 +398,7 @@ void script_op(script *s) {
     case FAMILY_AXIS: draft_axis(s, &d); break;
     case FAMILY_PRODUCT: (d.node.code == OP_CONV ? draft_conv : draft_matmul)(s, &d); break;
     case FAMILY_ORDERING: draft_ordering(s, &d); break;
+    case FAMILY_ELEMENTWISE: draft_elementwise(s, &d); break;
     }
     switch (choose(c, 128)) {
     case 125: d.output_count = choose(c, OP_MAX_OUTPUTS + 2); break;
