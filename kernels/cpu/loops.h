@@ -15,6 +15,7 @@ block_loop *cast_loop(ad_dtype to, ad_dtype from);
 block_loop *copy_loop(size_t size);
 block_loop *fill_loop(size_t size);
 
-#define BLOCK_LOOP(name)                                                                         \
-    VECTORISED static void name(void *out, const void *a, __attribute__((unused)) const void *b, \
-                                __attribute__((unused)) const void *c, int64_t count)
+#define PLAIN_LOOP(name)                                                              \
+    static void name(void *out, const void *a, __attribute__((unused)) const void *b, \
+                     __attribute__((unused)) const void *c, int64_t count)
+#define BLOCK_LOOP(name) VECTORISED PLAIN_LOOP(name)

@@ -1,18 +1,72 @@
+/* Loops over the math library. On x86-64, GCC vectorises the real ones into calls of glibc's
+ * libmvec, whose last bits differ from libm's. An element's bits must not depend on its place, so
+ * there is no scalar remainder: every element goes through one loop of constant length. */
 #include <assert.h>
+#include <string.h>
 
 #include "common/complex_math.h"
 #include "cpu/cpu.h"
 #include "cpu/loops.h"
 #include "rules/functions.h"
 
+/* math.h says this itself, but only under -ffast-math. libmvec is complete from glibc 2.35. */
+#if defined(__x86_64__) && !defined(__clang__) && __GLIBC_PREREQ(2, 35)
+#define HAS_VECTOR_FORM(name, f) __typeof__(name##f) name##f __attribute__((simd("notinbranch")));
+LIBRARY_UNARY(HAS_VECTOR_FORM, f)
+LIBRARY_UNARY(HAS_VECTOR_FORM, )
+LIBRARY_BINARY(HAS_VECTOR_FORM, f)
+LIBRARY_BINARY(HAS_VECTOR_FORM, )
+#endif
+
+#define CHUNK 64 /* a multiple of every vector's length, and too long to be unrolled instead */
+
+typedef void chunk_loop(void *out, const void *a, const void *b);
+
+/* The last chunk is filled up with ones, which no function is slow on. */
+static void run_in_chunks(chunk_loop *loop, size_t size, char *out, const char *a, const char *b,
+                          int64_t count) {
+    const size_t bytes = (size_t)count * size, rest = bytes % (CHUNK * size), whole = bytes - rest;
+    for (size_t at = 0; at < whole; at += CHUNK * size)
+        loop(out + at, a + at, b + at);
+    if (!rest) return;
+
+    union {
+        f32 narrow[CHUNK];
+        f64 wide[CHUNK];
+    } last[2];
+    for (int i = 0; i < CHUNK; i++)
+        if (size == sizeof(f32))
+            last[0].narrow[i] = last[1].narrow[i] = 1;
+        else
+            last[0].wide[i] = last[1].wide[i] = 1;
+    memcpy(&last[0], a + whole, rest);
+    memcpy(&last[1], b + whole, rest);
+    loop(&last[0], &last[0], &last[1]);
+    memcpy(out + whole, &last[0], rest);
+}
+
 #define ARGUMENTS_1(T) ((const T *)a)[i]
 #define ARGUMENTS_2(T) ((const T *)a)[i], ((const T *)b)[i]
 
-#define DEFINE_LOOP(dtype, T, name, arity)                    \
-    BLOCK_LOOP(name##_##T##_loop) {                           \
+#define DEFINE_REAL_LOOP(T, name, arity)                                                   \
+    VECTORISED static void name##_##T##_chunk(void *out, const void *a,                    \
+                                              __attribute__((unused)) const void *b) {     \
+        INDEPENDENT for (int i = 0; i < CHUNK; i++) {                                      \
+            ((T *)out)[i] = name##_##T(ARGUMENTS_##arity(T));                              \
+        }                                                                                  \
+    }                                                                                      \
+    PLAIN_LOOP(name##_##T##_loop) {                                                        \
+        run_in_chunks(name##_##T##_chunk, sizeof(T), out, a, (arity) == 2 ? b : a, count); \
+    }
+#define DEFINE_LOOP_f32 DEFINE_REAL_LOOP
+#define DEFINE_LOOP_f64 DEFINE_REAL_LOOP
+#define DEFINE_LOOP_c128(T, name, arity)                      \
+    PLAIN_LOOP(name##_##T##_loop) {                           \
         for (int64_t i = 0; i < count; i++)                   \
             ((T *)out)[i] = name##_##T(ARGUMENTS_##arity(T)); \
     }
+
+#define DEFINE_LOOP(dtype, T, name, arity) DEFINE_LOOP_##T(T, name, arity)
 #define DEFINE_LOOPS(function, name, arity, takes, result, basic, math) \
     TYPES_##math(DEFINE_LOOP, name, arity)
 SCALAR_FUNCTIONS(DEFINE_LOOPS)
