@@ -88,10 +88,11 @@ typedef struct backend_ops {
     ad_status (*select_rows)(stream *s, const sort_plan *plan, ad_error *err);
     ad_status (*bracket_rows)(stream *s, const bracket_plan *plan, ad_error *err);
     ad_status (*sort_network)(stream *s, const network_plan *plan, ad_error *err);
-    ad_status (*gather_rows)(stream *s, const gather_plan *plan, ad_error *err);
     ad_status (*search)(stream *s, const search_plan *plan, ad_error *err);
 
-    /* A short cut for map, sort_rows and gather_rows, which takes no scratch. A back end may leave
+    ad_status (*gather)(stream *s, const pick_plan *plan, ad_error *err);
+
+    /* A short cut for map, sort_rows and gather, which takes no scratch. A back end may leave
      * both NULL, and is given only the plans that it accepts. */
     bool (*can_sort_by_key)(const stream *s, const keyed_plan *plan);
     ad_status (*sort_by_key)(stream *s, const keyed_plan *plan, ad_error *err);

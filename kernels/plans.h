@@ -117,14 +117,17 @@ typedef struct bracket_plan {
     int64_t *numbers; /* n */
 } bracket_plan;
 
-/* out[r][i] = source[r][order[r][i]], for any dtype. `order` and `out` are dense, (count, keep),
- * and every position is within the row. */
-typedef struct gather_plan {
-    row_set source;
-    int64_t keep;
-    const uint32_t *order;
-    void *out;
-} gather_plan;
+/* Pairs direct[i], for every index i, with the element of `picked` that lies picks[i] * step beyond
+ * picked[i]. The two have one dtype; picks are int32, uint32 or int64, and pick_position() reads
+ * them. The rank is at least 1.
+ *
+ * gather copies from `picked` to `direct`. A pick out of range counts as 0. */
+typedef struct pick_plan {
+    int rank;
+    int64_t dim[AD_MAX_RANK];
+    map_operand direct, picked, picks; /* none is a counter */
+    int64_t length, step;
+} pick_plan;
 
 /* out[i] is how many elements of `table` order before values[i], or with `right` before or with it,
  * by sort_key_T(). All are dense. An unsorted table gives some number in [0, table_length]. */

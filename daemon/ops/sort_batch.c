@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "ops/pick.h"
+
 #define POSITION_BYTES sizeof(uint32_t)
 
 static size_t element_bytes(const tensor *t) {
@@ -58,14 +60,6 @@ static ad_status map_word(job *j, const sorting *s, const row_batch *batch, int 
     expression e;
     sort_order_word(s->order, low, bits, &e);
     return map_sides(j, s, &e, word, batch->in, batch->in);
-}
-
-static ad_status gather(job *j, const tensor *source, const tensor *order, const tensor *out) {
-    const gather_plan plan = {.source = rows_of(source),
-                              .keep = row_length(order),
-                              .order = tensor_data(order),
-                              .out = tensor_data(out)};
-    return LAUNCH(j, gather_rows, &plan);
 }
 
 /* Either of `values` and `order` may be NULL. */
@@ -163,13 +157,13 @@ static ad_status refine_order(job *j, const sorting *s, const row_batch *batch, 
     const int before_word = job_mark(j);
     TRY(rows_temporary(j, order, word_dtype(bits), length, &word));
     TRY(map_word(j, s, batch, low, bits, &word));
-    TRY(gather(j, &word, order, &keys));
+    TRY(lower_pick(j, &keys, &word, order->desc.rank - 1, order));
     job_rewind(j, before_word);
     TRY(sort_keys(j, s, &keys, NULL, &step));
     job_rewind(j, before_keys);
 
     TRY(rows_temporary(j, order, AD_UINT32, length, &refined));
-    TRY(gather(j, order, &step, &refined));
+    TRY(lower_pick(j, &refined, order, order->desc.rank - 1, &step));
     return lower_copy(j, order, &refined);
 }
 
@@ -223,7 +217,7 @@ ad_status gather_operand(job *j, const sorting *s, tensor source, const tensor *
     tensor staged;
     TRY(rows_prepare(j, &source));
     TRY(stage(j, s, out, &staged));
-    TRY(gather(j, &source, order, &staged));
+    TRY(lower_pick(j, &staged, &source, order->desc.rank - 1, order));
     TRY(deliver(j, out, &staged));
     job_rewind(j, mark);
     return AD_OK;

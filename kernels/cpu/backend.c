@@ -107,7 +107,7 @@ static const backend_ops cpu_ops = {
     .select_rows = cpu_select_rows,
     .bracket_rows = cpu_bracket_rows,
     .sort_network = cpu_sort_network,
-    .gather_rows = cpu_gather_rows,
+    .gather = cpu_gather,
     .search = cpu_search,
 };
 

@@ -79,5 +79,5 @@ ad_status cpu_sort_rows(stream *s, const sort_plan *plan, ad_error *err);
 ad_status cpu_select_rows(stream *s, const sort_plan *plan, ad_error *err);
 ad_status cpu_bracket_rows(stream *s, const bracket_plan *plan, ad_error *err);
 ad_status cpu_sort_network(stream *s, const network_plan *plan, ad_error *err);
-ad_status cpu_gather_rows(stream *s, const gather_plan *plan, ad_error *err);
+ad_status cpu_gather(stream *s, const pick_plan *plan, ad_error *err);
 ad_status cpu_search(stream *s, const search_plan *plan, ad_error *err);

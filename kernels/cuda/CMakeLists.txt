@@ -41,6 +41,7 @@ file(GLOB device_files CONFIGURE_DEPENDS device/*)
 list(TRANSFORM device_files REPLACE "^.*/([^/]*)$" "\\1=\\0")
 embed_text(device_sources ${device_files}
            common/complex_math.h=${PROJECT_SOURCE_DIR}/kernels/common/complex_math.h
+           common/pick.h=${PROJECT_SOURCE_DIR}/kernels/common/pick.h
            common/real_math.h=${PROJECT_SOURCE_DIR}/kernels/common/real_math.h
            common/quantile.h=${PROJECT_SOURCE_DIR}/kernels/common/quantile.h
            common/scalar.h=${PROJECT_SOURCE_DIR}/kernels/common/scalar.h)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cuda/order.h"
+#include "cuda/pick.h"
 #include "cuda/runtime.h"
 
 static void cuda_close(backend *b) {
@@ -63,7 +64,7 @@ static const backend_ops cuda_ops = {
     .select_rows = cuda_select_rows,
     .bracket_rows = cuda_bracket_rows,
     .sort_network = cuda_sort_network,
-    .gather_rows = cuda_gather_rows,
+    .gather = cuda_gather,
     .search = cuda_search,
     .can_sort_by_key = cuda_can_sort_by_key,
     .sort_by_key = cuda_sort_by_key,

@@ -1,4 +1,4 @@
-/* What the ordering primitives share, and the two that are a single launch. */
+/* What the ordering primitives share, and the one that is a single launch. */
 #include "order.h"
 
 #include <stdio.h>
@@ -47,20 +47,6 @@ ad_status order_scratch_rows(const order_call *call, int64_t count, uint32_t kee
     *out = (sorted_rows){.keep = keep, .order_bytes = sizeof(uint32_t)};
     TRY(order_scratch(call, count * keep, call->key_bytes, &out->values));
     return with_order ? order_scratch(call, count * keep, sizeof(uint32_t), &out->order) : AD_OK;
-}
-
-ad_status cuda_gather_rows(stream *s, const gather_plan *plan, ad_error *err) {
-    const size_t bytes = ad_dtype_size(plan->source.dtype);
-    char prelude[32];
-    snprintf(prelude, sizeof prelude, "#define ELEMENT %s\n",
-             dtype_tag(bytes <= 8 ? dtype_unsigned(bytes) : AD_COMPLEX128));
-    const kernel_spec spec = {"gather.cu", "gather", prelude};
-    const gather_params params = {plan->source.data, plan->order,
-                                  plan->out,         plan->source.stride,
-                                  plan->keep,        plan->source.count * plan->keep};
-    const launch_shape shape = {ceil_div(params.total, (int64_t)ORDER_THREADS * IN_FLIGHT),
-                                ORDER_THREADS, 0};
-    return kernel_launch(s, &spec, shape, &params, sizeof params, err);
 }
 
 ad_status cuda_search(stream *s, const search_plan *plan, ad_error *err) {

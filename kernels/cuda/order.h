@@ -9,7 +9,6 @@ ad_status cuda_bracket_rows(stream *s, const bracket_plan *plan, ad_error *err);
 ad_status cuda_sort_network(stream *s, const network_plan *plan, ad_error *err);
 bool cuda_can_sort_by_key(const stream *s, const keyed_plan *plan);
 ad_status cuda_sort_by_key(stream *s, const keyed_plan *plan, ad_error *err);
-ad_status cuda_gather_rows(stream *s, const gather_plan *plan, ad_error *err);
 ad_status cuda_search(stream *s, const search_plan *plan, ad_error *err);
 
 /* One call of a primitive that compares keys. */

@@ -22,7 +22,7 @@
     X(select_rows, sort_plan) \
     X(bracket_rows, bracket_plan) \
     X(sort_network, network_plan) \
-    X(gather_rows, gather_plan) \
+    X(gather, pick_plan) \
     X(search, search_plan)
 // clang-format on
 

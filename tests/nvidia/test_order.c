@@ -41,8 +41,7 @@ TEST_EACH(every_path_compiles_without_spills, COUNT_OF(targets)) {
     ASSERT_OK(cuda_bracket_rows(s, &bracket, &err));
     const search_plan search = {.dtype = dtype, .table_length = 9, .value_count = MAX_ELEMENTS};
     ASSERT_OK(cuda_search(s, &search, &err));
-    ASSERT_OK(cuda_gather_rows(s, &(gather_plan){.source = rows_of(dtype, 7), .keep = 7}, &err));
-    ck_assert_int_eq(dry_run_kernel_count(), 10);
+    ck_assert_int_eq(dry_run_kernel_count(), 9);
 }
 
 TEST(four_kernels_sort_every_length_that_fits_a_block) {

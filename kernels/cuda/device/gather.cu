@@ -1,26 +1,21 @@
-/* Rows in a given order, as gather_plan describes. The prelude defines ELEMENT, a type of scalar.h
- * of the right size. A block writes a contiguous stretch of the output. */
-#include "common.cuh"
-#include "order_params.h"
+/* direct[i] = picked[i, picks[i]], as pick_plan describes.
+ * Needs:     from the prelude: ELEMENT and PICK, types of scalar.h.
+ * Mapping:   neighbouring threads write neighbouring elements. Each loads all of its picks, then
+ * all of its elements, so that it waits for memory only twice. Reference: the CPU back end's
+ * gather. */
+#include "pick.cuh"
 
-KERNEL(gather, ORDER_THREADS, gather_params) {
-    const i64 first = (i64)blockIdx.x * ORDER_THREADS * IN_FLIGHT + threadIdx.x;
-    if (first >= p.total) return;
-    const i64 rows_per_step = ORDER_THREADS / p.keep, columns_per_step = ORDER_THREADS % p.keep;
-    i64 row = first / p.keep, column = first % p.keep;
+KERNEL(gather, PICK_THREADS, pick_params) {
+    const u32 first = blockIdx.x * (PICK_THREADS * PICK_ITEMS) + threadIdx.x;
+    place at[PICK_ITEMS];
+    locate(&p, first, at);
 
-    ELEMENT element[IN_FLIGHT];
-    UNROLL
-    for (int i = 0; i < IN_FLIGHT; i++) {
-        const i64 index = first + i * ORDER_THREADS;
-        if (index < p.total)
-            element[i] = ((const ELEMENT *)p.source)[row * p.stride + p.order[index]];
-        column += columns_per_step;
-        row += rows_per_step + (column >= p.keep);
-        if (column >= p.keep) column -= p.keep;
+    ELEMENT element[PICK_ITEMS];
+    UNROLL for (int k = 0; k < PICK_ITEMS; k++) {
+        const i64 position = pick_position_or_first(((const PICK *)p.picks)[at[k].picks], p.length);
+        element[k] = ((const ELEMENT *)p.picked)[at[k].picked + position * p.step];
     }
-    UNROLL
-    for (int i = 0; i < IN_FLIGHT; i++)
-        if (first + i * ORDER_THREADS < p.total)
-            ((ELEMENT *)p.out)[first + i * ORDER_THREADS] = element[i];
+    UNROLL for (int k = 0; k < PICK_ITEMS; k++) {
+        if (first + k * PICK_THREADS < p.items) ((ELEMENT *)p.direct)[at[k].direct] = element[k];
+    }
 }

@@ -134,13 +134,6 @@ typedef struct sorted_bracket_params {
     bracket_rows_out bracket;
 } sorted_bracket_params;
 
-typedef struct gather_params {
-    const void *source;
-    const u32 *order;
-    void *out;
-    i64 stride, keep, total;
-} gather_params;
-
 typedef struct search_params {
     const void *table, *values;
     i64 *out;
