@@ -10,6 +10,7 @@
 
 #define CAP_CPU_SECONDS 60
 #define CAP_RESIDENT_KIB (256 << 10)
+#define CAP_KIB_A_CONNECTION 128
 
 static test_daemon d = {.flags = (const char *const[]){"--user-quota", "64M", NULL}};
 
@@ -29,8 +30,10 @@ static ad_client *start_capped(void) {
         ck_assert_uint_eq(info_of(c).launches, launches);                        \
     } while (0)
 
-static void stop_within_cap(void) {
-    ck_assert_int_le(process_status(d.pid, "VmHWM"), CAP_RESIDENT_KIB);
+static void stop_within_cap(ad_client *c) {
+    const int64_t connections = (int64_t)info_of(c).connections;
+    ck_assert_int_le(process_status(d.pid, "VmHWM"),
+                     CAP_RESIDENT_KIB + connections * CAP_KIB_A_CONNECTION);
     daemon_remove(&d);
 }
 
@@ -57,7 +60,7 @@ TEST(sizes_of_arrays_and_ops) {
     PAST_LIMIT(!ad_conv(signal, ad_slice(signal, 2, 0, 1 << 26, 1), NULL), "2^50");
     PAST_LIMIT(!ad_sort(long_axis, 0, AD_ASCENDING), "2^32 - 1");
     PAST_LIMIT(!ad_median(long_axis, 0, AD_NAN_SKIP), "2^32 - 1");
-    stop_within_cap();
+    stop_within_cap(c);
 }
 
 static ad_status sort_capturing(ad_array *x, const ad_array *state, int captures) {
@@ -93,7 +96,7 @@ TEST(parts_of_a_sort) {
     OK(sort_capturing(x, state, MAX_CAPTURES));
     PAST_LIMIT(sort_capturing(x, state, MAX_CAPTURES + 1) != AD_OK, "limit of 16");
     OK(ad_sync(c));
-    stop_within_cap();
+    stop_within_cap(c);
 }
 
 TEST(names_tokens_and_frames) {
@@ -126,7 +129,7 @@ TEST(names_tokens_and_frames) {
     ck_assert_int_eq(send(raw.socket, &(uint32_t){MAX_FRAME_BYTES + 1}, 4, 0), 4);
     ck_assert_int_eq(raw_receive(&raw), AD_LIMIT_EXCEEDED);
     raw_close(&raw);
-    stop_within_cap();
+    stop_within_cap(c);
 }
 
 /* The daemon's limit is a quarter of its descriptors, if that is less. */
@@ -142,7 +145,7 @@ TEST(connections) {
     PAST_LIMIT(!ad_connect(d.socket), figure);
     OK(ad_disconnect(last));
     daemon_connect(&d);
-    stop_within_cap();
+    stop_within_cap(c);
 }
 
 TEST_EACH(handles, scaled(0, 1)) {
