@@ -8,7 +8,7 @@
 #define MIB (INT64_C(1) << 20)
 
 /* CHILD(pid) { ... } runs the block in a child, where assertions work, and goes on past it. */
-#define CHILD(pid) for ((pid) = fork_or_fail(); (pid) == 0; _exit(0))
+#define CHILD(pid) for ((pid) = fork_or_fail(); (pid) == 0; _exit(0), (pid) = -1)
 pid_t fork_or_fail(void);
 void child_join(pid_t pid); /* asserts that it reached the end of its block */
 void child_kill(pid_t pid);

@@ -62,5 +62,7 @@ TEST_EACH(every_element_is_right_through_view_assign_and_sort, scaled(0, 1)) {
     assert_elements(sorted = MUST(ad_sort(rows, 1, AD_ASCENDING)), as_sorted_by_row);
     ad_release(sorted);
     OK(ad_topk(flat, 1, 0, AD_DESCENDING, NULL, &position));
-    ASSERT_VALUES(position, (double)(SIZE - 1));
+    int64_t found;
+    OK(ad_read(position, &found, sizeof found));
+    ck_assert_int_eq(found, SIZE - 1);
 }
