@@ -59,7 +59,7 @@ static ad_status move_inline(const movement *m, ad_error *err) {
     TRY(link_receive(client, &r, err));
     const ProtobufCBinaryData data = r.message->data;
     const bool understood = data.len == (m->writes ? 0 : bytes_of(m));
-    if (understood && data.len > 0) memcpy(m->data, data.data, data.len);
+    if (understood && m->data && data.len > 0) memcpy(m->data, data.data, data.len);
     reply_free(&r);
     return understood ? AD_OK : link_misunderstood(client, err);
 }
