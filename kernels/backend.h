@@ -76,6 +76,8 @@ typedef struct backend_ops {
     void (*recording_free)(backend *b, recording *r); /* once its launches are over */
 
     ad_status (*map)(stream *s, const map_plan *plan, ad_error *err);
+    ad_status (*reduce)(stream *s, const fold_plan *plan, ad_error *err);
+    ad_status (*scan)(stream *s, const fold_plan *plan, ad_error *err);
     ad_status (*gemm)(stream *s, const gemm_plan *plan, ad_error *err);
     ad_status (*conv)(stream *s, const conv_plan *plan, ad_error *err);
 

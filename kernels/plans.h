@@ -28,6 +28,31 @@ typedef struct map_plan {
     map_operand in[EXPR_MAX_INPUTS];
 } map_plan;
 
+/* Extremes propagate NaN. A position is that of the first NaN, or else of the first extreme. */
+typedef enum fold_op {
+    FOLD_SUM,
+    FOLD_PRODUCT,
+    FOLD_MIN,
+    FOLD_MAX,
+    FOLD_ARGMIN,
+    FOLD_ARGMAX
+} fold_op;
+
+/* Each index of the first `kept` axes names a line of terms, which runs over the other axes in
+ * row-major order. Either group may have no axes, and no axis has length 1. The terms are the
+ * values of terms.expr, which has a fold_term_dtype(). Any strides will do.
+ *   reduce  stores finish(the fold of the line); out's strides along the line are 0
+ *   scan    stores finish(the fold so far) for every term, of a sum or product along one axis
+ * The order of folding follows from the lines' count and length, `neighbours` and the terms' dtype
+ * alone. A reduce sums floats at least as accurately as pairwise summation with leaves of 16. */
+typedef struct fold_plan {
+    fold_op op;
+    int kept;
+    int64_t neighbours;       /* how many lines lie closer in memory than one line's terms do */
+    const expression *finish; /* of one input, of fold_total_dtype() */
+    map_plan terms;
+} fold_plan;
+
 /* Element (i, j) is at i * ld + j, or at j * ld + i if transposed. ld is at least the length of the
  * axis with stride 1. */
 typedef struct gemm_operand {

@@ -73,6 +73,8 @@ ad_status cpu_alloc(stream *s, size_t bytes, void **out, ad_error *err);
 void cpu_release(stream *s, void *memory, size_t bytes); /* accepts NULL */
 
 ad_status cpu_map(stream *s, const map_plan *plan, ad_error *err);
+ad_status cpu_reduce(stream *s, const fold_plan *plan, ad_error *err);
+ad_status cpu_scan(stream *s, const fold_plan *plan, ad_error *err);
 ad_status cpu_gemm(stream *s, const gemm_plan *plan, ad_error *err);
 ad_status cpu_conv(stream *s, const conv_plan *plan, ad_error *err);
 ad_status cpu_sort_rows(stream *s, const sort_plan *plan, ad_error *err);

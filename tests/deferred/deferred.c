@@ -16,6 +16,8 @@
 // clang-format off
 #define PRIMITIVES(X) \
     X(map, map_plan) \
+    X(reduce, fold_plan) \
+    X(scan, fold_plan) \
     X(gemm, gemm_plan) \
     X(conv, conv_plan) \
     X(sort_rows, sort_plan) \
@@ -145,15 +147,24 @@ static ad_status enqueue(stream *s, step *next, ad_error *err) {
 
 /* ---- Primitives ---------------------------------------------------------------------------- */
 
+static bool is_fold(const char *entry) {
+    return strcmp(entry, "reduce") == 0 || strcmp(entry, "scan") == 0;
+}
+
 static const expression **expression_in(void *plan, const char *entry) {
     if (strcmp(entry, "map") == 0) return &((map_plan *)plan)->expr;
+    if (is_fold(entry)) return &((fold_plan *)plan)->terms.expr;
     return strcmp(entry, "sort_network") == 0 ? &((network_plan *)plan)->less : NULL;
 }
 
 static step *plan_step(step fields, const void *plan, size_t bytes, const char *entry) {
-    step *s = step_create(fields, bytes + sizeof(expression));
+    step *s = step_create(fields, bytes + (1 + is_fold(entry)) * sizeof(expression));
     const expression **e = expression_in(memcpy(s->payload, plan, bytes), entry);
     if (e) *e = memcpy(s->payload + bytes, *e, sizeof **e);
+    if (is_fold(entry)) {
+        const expression **finish = &((fold_plan *)s->payload)->finish;
+        *finish = memcpy(s->payload + bytes + sizeof **finish, *finish, sizeof **finish);
+    }
     return s;
 }
 

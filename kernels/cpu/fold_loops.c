@@ -1,0 +1,121 @@
+#include "cpu/fold_loops.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "common/fold.h"
+#include "cpu/cpu.h"
+
+/* The terms that go into the lanes before those are added to the row's. */
+#define GROUP_TERMS (INT64_C(8) * FOLD_LANES)
+
+/* GCC would unroll a loop over lanes before vectorising it, and then fail to. */
+#define OVER_LANES _Pragma("GCC unroll 1")
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
+#define DEFINE_JOIN_AND_ROWS(T, op)                                                           \
+    VECTORISED static void op##_##T##_join(void *out, const void *a, const void *b,           \
+                                           int64_t count) {                                   \
+        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                     \
+            ((T *)out)[i] = op##_##T(((const T *)a)[i], ((const T *)b)[i]);                   \
+        }                                                                                     \
+    }                                                                                         \
+    INLINE void op##_##T##_lanes(T *restrict lanes, const T *restrict terms, int64_t count) { \
+        OVER_LANES for (int64_t i = 0; i < count; i++) {                                      \
+            lanes[i] = op##_##T(lanes[i], terms[i]);                                          \
+        }                                                                                     \
+    }                                                                                         \
+    VECTORISED static void op##_##T##_rows(void *out, const void *terms, int64_t rows,        \
+                                           int64_t length) {                                  \
+        const int64_t whole = length - length % FOLD_LANES;                                   \
+        for (int64_t r = 0; r < rows; r++) {                                                  \
+            const T *row = (const T *)terms + r * length;                                     \
+            T total[FOLD_LANES], group[FOLD_LANES];                                           \
+            memcpy(total, row, sizeof total);                                                 \
+            for (int64_t at = FOLD_LANES; at < whole;) {                                      \
+                const int64_t end = min64(at + GROUP_TERMS, whole);                           \
+                memcpy(group, row + at, sizeof group);                                        \
+                for (at += FOLD_LANES; at < end; at += FOLD_LANES)                            \
+                    op##_##T##_lanes(group, row + at, FOLD_LANES);                            \
+                op##_##T##_lanes(total, group, FOLD_LANES);                                   \
+            }                                                                                 \
+            op##_##T##_lanes(total, row + whole, length - whole);                             \
+            UNROLLED for (int level = 1; level <= __builtin_ctz(FOLD_LANES); level++) {       \
+                op##_##T##_lanes(total, total + (FOLD_LANES >> level), FOLD_LANES >> level);  \
+            }                                                                                 \
+            ((T *)out)[r] = total[0];                                                         \
+        }                                                                                     \
+    }
+
+#define DEFINE_ARITHMETIC(dtype, T, op)                                                         \
+    DEFINE_JOIN_AND_ROWS(T, op)                                                                 \
+    static void op##_##T##_scan(void *out, const void *terms, const void *before, int64_t rows, \
+                                int64_t length) {                                               \
+        for (int64_t r = 0; r < rows; r++) {                                                    \
+            const T *row = (const T *)terms + r * length;                                       \
+            T *result = (T *)out + r * length;                                                  \
+            T total = result[0] = before ? op##_##T(((const T *)before)[r], row[0]) : row[0];   \
+            for (int64_t i = 1; i < length; i++)                                                \
+                result[i] = total = op##_##T(total, row[i]);                                    \
+        }                                                                                       \
+    }
+
+#define DEFINE_EXTREME(dtype, T, op)                                                     \
+    DEFINE_JOIN_AND_ROWS(T, op)                                                          \
+    VECTORISED static void op##_##T##_challenge(void *best, int64_t *at, const void *b,  \
+                                                const int64_t *b_at, int64_t position,   \
+                                                int64_t count) {                         \
+        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                \
+            const T holder = ((T *)best)[i], challenger = ((const T *)b)[i];             \
+            const int64_t held = at[i], offered = b_at ? b_at[i] : position;             \
+            const b8 wins = op##_beats_##T(challenger, holder);                          \
+            ((T *)best)[i] = wins ? challenger : holder;                                 \
+            at[i] = wins ? offered : held;                                               \
+        }                                                                                \
+    }                                                                                    \
+    VECTORISED static int64_t op##_##T##_find(const void *terms, const void *best,       \
+                                              int64_t length) {                          \
+        const T wanted = *(const T *)best;                                               \
+        const int32_t last = (int32_t)length - 1;                                        \
+        int32_t first = last;                                                            \
+        for (int32_t i = 0; i <= last; i++) {                                            \
+            const int32_t at = op##_beats_##T(wanted, ((const T *)terms)[i]) ? last : i; \
+            first = at < first ? at : first;                                             \
+        }                                                                                \
+        return first;                                                                    \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+// clang-format off
+#define ARITHMETIC_TYPES(X, op) \
+    X(AD_INT32, i32, op)   X(AD_INT64, i64, op)     X(AD_FLOAT32, f32, op) \
+    X(AD_FLOAT64, f64, op) X(AD_COMPLEX64, c64, op) X(AD_COMPLEX128, c128, op)
+#define EXTREME_TYPES(X, op) \
+    ARITHMETIC_TYPES(X, op) \
+    X(AD_INT8, i8, op)    X(AD_INT16, i16, op)  X(AD_UINT8, u8, op) \
+    X(AD_UINT16, u16, op) X(AD_UINT32, u32, op) X(AD_UINT64, u64, op)
+// clang-format on
+
+ARITHMETIC_TYPES(DEFINE_ARITHMETIC, sum)
+ARITHMETIC_TYPES(DEFINE_ARITHMETIC, product)
+EXTREME_TYPES(DEFINE_EXTREME, min)
+EXTREME_TYPES(DEFINE_EXTREME, max)
+
+#define ARITHMETIC_ENTRY(dtype, T, op) \
+    [dtype] = {op##_##T##_join, op##_##T##_rows, .scan = op##_##T##_scan},
+#define EXTREME_ENTRY(dtype, T, op)                                                 \
+    [dtype] = {op##_##T##_join, op##_##T##_rows, .challenge = op##_##T##_challenge, \
+               .find = op##_##T##_find},
+
+static const fold_loops loops[][DTYPE_END] = {
+    [FOLD_SUM] = {ARITHMETIC_TYPES(ARITHMETIC_ENTRY, sum)},
+    [FOLD_PRODUCT] = {ARITHMETIC_TYPES(ARITHMETIC_ENTRY, product)},
+    [FOLD_MIN] = {EXTREME_TYPES(EXTREME_ENTRY, min)},
+    [FOLD_MAX] = {EXTREME_TYPES(EXTREME_ENTRY, max)},
+};
+
+const fold_loops *fold_loops_for(fold_op op, ad_dtype term_dtype) {
+    const fold_op joins = op == FOLD_ARGMIN ? FOLD_MIN : op == FOLD_ARGMAX ? FOLD_MAX : op;
+    assert(loops[joins][term_dtype].join);
+    return &loops[joins][term_dtype];
+}

@@ -1,0 +1,30 @@
+/* The vectorised loops of reduce and scan, for one op and one dtype. All arrays are contiguous. */
+#pragma once
+
+#include "plans.h"
+
+#define FOLD_LANES 32                       /* the shortest row that `rows` takes */
+#define FOLD_ROW_TERMS (FOLD_LANES * 8 * 8) /* the longest that it sums as well as pairwise */
+
+typedef struct fold_loops {
+    /* out[i] = a[i] joined with b[i]. `out` is exactly an argument or apart from both. */
+    void (*join)(void *out, const void *a, const void *b, int64_t count);
+
+    /* out[r] = the fold of row r. */
+    void (*rows)(void *out, const void *terms, int64_t rows, int64_t length);
+
+    /* Sums and products: the running fold of each row, continued from before[r] if that is given.
+     */
+    void (*scan)(void *out, const void *terms, const void *before, int64_t rows, int64_t length);
+
+    /* Extremes: where b[i] beats best[i] it takes its place, and at[i] becomes b_at[i], or
+     * `position` if b_at is NULL. */
+    void (*challenge)(void *best, int64_t *at, const void *b, const int64_t *b_at, int64_t position,
+                      int64_t count);
+
+    /* Extremes: the position of the first term that *best does not beat; the last if it beats all.
+     */
+    int64_t (*find)(const void *terms, const void *best, int64_t length);
+} fold_loops;
+
+const fold_loops *fold_loops_for(fold_op op, ad_dtype term_dtype);
