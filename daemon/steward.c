@@ -79,9 +79,14 @@ static void close_loop(steward *s) {
     uv_loop_close(&s->loop);
 }
 
+/* Transient names keep the daemon only while someone could still open them. */
 static void on_idle(uv_timer_t *timer) {
     steward *s = timer->loop->data;
-    if (listener_bar(&s->service->entrance)) stop(s, "because it is idle and holds nothing");
+    const listener *entrance = &s->service->entrance;
+    if (names_any_transient(s->service->store.names) && listener_is_reachable(entrance))
+        uv_timer_start(timer, on_idle, s->chosen->idle_seconds * 1000, IDLE_RETRY_MS);
+    else if (listener_bar(entrance))
+        stop(s, "because it is idle");
 }
 
 /* ---- Housekeeping -------------------------------------------------------------------------- */
@@ -110,8 +115,7 @@ static void after_round(uv_work_t *work, int status) {
     if (!is_unused(st)) s->visited = true;
     if (s->visited) return; /* what it frees on leaving needs one more round */
     if (!s->memory_to_trim) uv_timer_stop(&s->round_timer);
-    if (s->chosen->idle_seconds && !uv_is_active((uv_handle_t *)&s->idle_timer) &&
-        !names_any_transient(st->names))
+    if (s->chosen->idle_seconds && !uv_is_active((uv_handle_t *)&s->idle_timer))
         uv_timer_start(&s->idle_timer, on_idle, s->chosen->idle_seconds * 1000 - ROUND_MS,
                        IDLE_RETRY_MS);
 }

@@ -109,6 +109,13 @@ void listener_turn_away(int socket, const ad_error *why) {
 
 void listener_adopt(listener *l, const char *path, int inherited_socket) {
     *l = (listener){.socket = inherited_socket, .path = path, .inherited = true};
+    lstat(path, &l->identity);
+}
+
+bool listener_is_reachable(const listener *l) {
+    struct stat about;
+    return lstat(l->path, &about) == 0 && about.st_dev == l->identity.st_dev &&
+           about.st_ino == l->identity.st_ino;
 }
 
 /* The library holds the lock on the directory while it connects. So with the lock, a client is
@@ -126,10 +133,7 @@ bool listener_bar(const listener *l) {
 
 void listener_close(listener *l) {
     if (l->socket < 0) return;
-    struct stat about;
-    if (!l->inherited && lstat(l->path, &about) == 0 && about.st_dev == l->identity.st_dev &&
-        about.st_ino == l->identity.st_ino)
-        unlink(l->path);
+    if (!l->inherited && listener_is_reachable(l)) unlink(l->path);
     close(l->socket);
     l->socket = -1;
 }

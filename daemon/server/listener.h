@@ -9,7 +9,7 @@ typedef struct listener {
     int socket; /* listening and non-blocking, or -1 */
     const char *path;
     bool inherited;       /* then the file is not this daemon's to remove */
-    struct stat identity; /* of the file that this daemon made */
+    struct stat identity; /* of the socket's file */
 } listener;
 
 /* Gives the listening socket that systemd passed, or that libarrayd passed as stdin, or 0. Call it
@@ -22,6 +22,9 @@ void listener_turn_away(int socket, const ad_error *why);
 /* Replaces a stale socket. Refuses if a daemon answers there, or if the path is any other file. */
 ad_status listener_open(listener *l, const char *path, ad_error *err);
 void listener_adopt(listener *l, const char *path, int inherited_socket);
+
+/* False once the file has been removed or replaced, as a runtime directory is at logout. */
+bool listener_is_reachable(const listener *l);
 
 /* Keeps libarrayd from connecting, or starting another daemon, until this process has ended. Fails,
  * changing nothing, if a client is on its way or waiting. */

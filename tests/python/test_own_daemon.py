@@ -162,6 +162,16 @@ def test_it_exits_only_once_it_holds_nothing(home):
         assert [entry.name for entry in client.call({"list": {}}).entries] == ["kept"]
 
 
+def test_transient_names_do_not_keep_a_daemon_that_no_one_can_reach(home):
+    home.configure("idle-exit = 1")
+    home.ok()
+    with Client(home.socket) as client:
+        pid, members = home.pid(), [{"handle": allocate(client, 1)}]
+        client.call({"publish": {"name": b"brief", "members": members, "transient": True}})
+    shutil.rmtree(home.socket.parent)  # as at logout
+    wait_until(lambda: has_ended(pid), "it exits")
+
+
 def test_every_client_gets_the_reason_that_it_could_not_start(home):
     home.configure("log-level = loud")
     for process in [home.start() for _ in range(10)]:

@@ -26,6 +26,11 @@ int main(int argc, char **argv) {
     ad_array *opened = ad_open(client, "kept");
     require(opened, "it opens the name");
 
+    require(ad_publish("mapped", ad_to(own, AD_HOST), AD_TRANSIENT) == AD_OK,
+            "it copies to the host");
+    const int64_t *mapped = ad_host_data(ad_open(client, "mapped"));
+    require(mapped && *mapped == KEPT_VALUE, "the sandbox lets it map a host array");
+
     if (strcmp(argv[1], "wait") == 0) {
         puts("attached");
         fflush(stdout);
