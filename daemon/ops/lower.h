@@ -96,5 +96,6 @@ typedef ad_status lower_fn(job *j, const op_node *node, const tensor *in, const 
 
 lower_fn lower_alloc, lower_constant, lower_arange, lower_cast, lower_reshape, lower_assign;
 lower_fn lower_elementwise;
+lower_fn lower_random;
 lower_fn lower_matmul, lower_conv;
 lower_fn lower_sort, lower_argsort, lower_topk, lower_quantile, lower_searchsorted;

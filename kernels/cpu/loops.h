@@ -8,8 +8,11 @@
 typedef void block_loop(void *out, const void *a, const void *b, const void *c, int64_t count);
 
 block_loop *function_loop(ad_function function, ad_dtype arg_dtype);
-block_loop *math_loop(ad_function function, ad_dtype arg_dtype); /* a part of function_loop() */
 block_loop *cast_loop(ad_dtype to, ad_dtype from);
+
+/* The parts of function_loop() that have files of their own. */
+block_loop *math_loop(ad_function function, ad_dtype arg_dtype);
+block_loop *draw_loop(ad_function function);
 
 /* These move bits, so they go by the element's size. The fill repeats a[0]. */
 block_loop *copy_loop(size_t size);

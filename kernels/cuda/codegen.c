@@ -15,9 +15,8 @@ static void write_call(FILE *out, const instruction *in) {
 /* Most kernels need none of these, and parsing is a large part of a compile. */
 static void write_includes(FILE *out, const instruction *code, int count) {
     for (const instruction *in = code; in < code + count; in++)
-        if (instruction_uses_math(in))
-            fprintf(out, "#include \"common/%s.h\"\n",
-                    in->arg_dtype == AD_COMPLEX128 ? "complex_math" : "real_math");
+        if (instruction_header(in))
+            fprintf(out, "#include \"common/%s\"\n", instruction_header(in));
 }
 
 void codegen_function(FILE *out, const char *name, const instruction *code, int count,

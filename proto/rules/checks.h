@@ -7,6 +7,7 @@
 typedef ad_status check_fn(op_node *node, ad_error *err);
 
 check_fn check_alloc, check_full, check_arange;
+check_fn check_random_floats, check_random_integers;
 check_fn check_slice, check_index, check_permute, check_flip, check_broadcast, check_reinterpret,
     check_reshape;
 check_fn check_cast, check_to, check_transfer, check_assign, check_fill;

@@ -4,20 +4,29 @@
 
 #include "rules/functions.h"
 
-typedef enum result_rule { RESULT_SAME, RESULT_BOOL, RESULT_PART, RESULT_KEY } result_rule;
+typedef enum result_rule {
+    RESULT_SAME,
+    RESULT_BOOL,
+    RESULT_PART,
+    RESULT_KEY,
+    RESULT_F32,
+    RESULT_F64
+} result_rule;
 
 #define TYPE_BIT(code, T, unused) | 1U << (code)
 #define SET(types) (0 types(TYPE_BIT, ))
 #define FUNCTION_ROW(code, name, arity, takes, result, basic, math) \
     [code] = {                                                      \
         #name, arity, RESULT_##result, SET(TYPES_##takes), SET(TYPES_##basic), SET(TYPES_##math)},
+#define DRAW_ROW(code, name, arity, result) \
+    [code] = {#name, arity, RESULT_##result, 1U << AD_UINT64, 1U << AD_UINT64},
 
 static const struct {
     const char *name;
     int arity;
     result_rule result;
     uint32_t takes, basic, math;
-} functions[FUNCTION_END] = {SCALAR_FUNCTIONS(FUNCTION_ROW)};
+} functions[] = {SCALAR_FUNCTIONS(FUNCTION_ROW) DRAW_FUNCTIONS(DRAW_ROW)};
 
 static bool has(uint32_t set, ad_dtype dtype) {
     return set >> dtype & 1;
@@ -61,8 +70,11 @@ ad_dtype function_dtype(ad_function function, ad_dtype dtype) {
     return function == AD_DIVIDE ? AD_FLOAT64 : dtype_promote(dtype, AD_FLOAT16);
 }
 
-bool instruction_uses_math(const instruction *in) {
-    return in->kind == INSTRUCTION_CALL && has(functions[in->function].math, in->arg_dtype);
+const char *instruction_header(const instruction *in) {
+    if (in->kind != INSTRUCTION_CALL) return NULL;
+    if (in->function >= FUNCTION_END) return "random.h";
+    if (!has(functions[in->function].math, in->arg_dtype)) return NULL;
+    return in->arg_dtype == AD_COMPLEX128 ? "complex_math.h" : "real_math.h";
 }
 
 void expr_init(expression *e) {
@@ -121,6 +133,8 @@ static ad_dtype result_dtype(ad_function function, ad_dtype dtype) {
     case RESULT_BOOL: return AD_BOOL;
     case RESULT_PART: return dtype_real_part(dtype);
     case RESULT_KEY: return dtype_unsigned(ad_dtype_size(dtype));
+    case RESULT_F32: return AD_FLOAT32;
+    case RESULT_F64: return AD_FLOAT64;
     default: return dtype;
     }
 }
@@ -171,13 +185,17 @@ int expr_unary(expression *e, ad_function function, int a) {
 }
 
 int expr_where(expression *e, int condition, int a, int b) {
-    return call(e, AD_WHERE, dtype_promote(dtype_at(e, a), dtype_at(e, b)),
-                (int[3]){condition, a, b});
+    return expr_ternary(e, AD_WHERE, condition, a, b);
+}
+
+int expr_ternary(expression *e, ad_function function, int a, int b, int c) {
+    const ad_dtype later = dtype_promote(dtype_at(e, b), dtype_at(e, c));
+    const ad_dtype promoted = function == AD_WHERE ? later : dtype_promote(dtype_at(e, a), later);
+    return call(e, function, promoted, (int[3]){a, b, c});
 }
 
 int expr_clip(expression *e, int x, int low, int high) {
-    const ad_dtype bounds = dtype_promote(dtype_at(e, low), dtype_at(e, high));
-    return call(e, AD_CLIP, dtype_promote(dtype_at(e, x), bounds), (int[3]){x, low, high});
+    return expr_ternary(e, AD_CLIP, x, low, high);
 }
 
 /* Signed integers and uint64 promote to float64, where distinct values can tie. A negative value

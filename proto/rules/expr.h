@@ -44,6 +44,7 @@ int expr_cast(expression *e, int a, ad_dtype dtype); /* adds nothing if `a` has 
 /* These promote their arguments, to a dtype that function_dtype() must accept. */
 int expr_unary(expression *e, ad_function function, int a);
 int expr_binary(expression *e, ad_function function, int a, int b);
+int expr_ternary(expression *e, ad_function function, int a, int b, int c);
 int expr_where(expression *e, int condition, int a, int b);
 int expr_clip(expression *e, int x, int low, int high);
 
@@ -55,9 +56,11 @@ void expr_copy(expression *to, const expression *from); /* only the parts in use
 /* Makes `value` the expression's value, and drops the instructions that it does not need. */
 void expr_finish(expression *e, int value);
 
-ad_dtype expr_dtype(const expression *e);          /* of a finished expression's value */
-int instruction_arity(const instruction *in);      /* how many of arg are instructions */
-bool instruction_uses_math(const instruction *in); /* see rules/functions.h */
+ad_dtype expr_dtype(const expression *e);     /* of a finished expression's value */
+int instruction_arity(const instruction *in); /* how many of arg are instructions */
+
+/* The file in kernels/common that defines an instruction, or NULL for scalar.h. */
+const char *instruction_header(const instruction *in);
 
 bool function_valid(ad_function function);
 const char *function_name(ad_function function);

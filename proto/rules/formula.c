@@ -116,10 +116,9 @@ static ad_status compile_call(compiler *c, int index) {
         }
         args[i] = use(c, arg, wanted);
     }
-    c->value[index] = arity == 1            ? expr_unary(c->out, function, args[0])
-                      : arity == 2          ? expr_binary(c->out, function, args[0], args[1])
-                      : function == AD_CLIP ? expr_clip(c->out, args[0], args[1], args[2])
-                                            : expr_where(c->out, args[0], args[1], args[2]);
+    c->value[index] = arity == 1   ? expr_unary(c->out, function, args[0])
+                      : arity == 2 ? expr_binary(c->out, function, args[0], args[1])
+                                   : expr_ternary(c->out, function, args[0], args[1], args[2]);
     return AD_OK;
 }
 

@@ -110,6 +110,19 @@
     X(AD_TAN,             tan,             1, INEXACT, SAME, NONE,    WIDE) \
     X(AD_TANH,            tanh,            1, INEXACT, SAME, NONE,    WIDE) \
     X(AD_TRUNC,           trunc,           1, ORDERED, SAME, FLOAT,   NONE)
-// clang-format on
 
 #define FUNCTION_END (AD_TRUNC + 1)
+
+/* X(function, name, arity, result) for the functions of u64 in kernels/common/random.h. They are
+ * numbered after the rest, where no client can name them. */
+#define DRAW_FUNCTIONS(X) \
+    X(DRAW_BITS,       draw_bits,       2, SAME) \
+    X(DRAW_INTEGER,    draw_integer,    3, SAME) \
+    X(DRAW_NORMAL_F32, draw_normal_f32, 2, F32) \
+    X(DRAW_NORMAL_F64, draw_normal_f64, 2, F64)
+// clang-format on
+
+#define DRAW_BITS ((ad_function)FUNCTION_END)
+#define DRAW_INTEGER ((ad_function)(FUNCTION_END + 1))
+#define DRAW_NORMAL_F32 ((ad_function)(FUNCTION_END + 2))
+#define DRAW_NORMAL_F64 ((ad_function)(FUNCTION_END + 3))

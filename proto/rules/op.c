@@ -36,6 +36,9 @@ static const op_def op_table[OP_END] = {
     [OP_APPLY]        = {"apply",        check_elementwise,  FAMILY_ELEMENTWISE, 1, MAX_ARITY, .elementwise = true},
     [OP_MAP]          = {"map",          check_elementwise,  FAMILY_ELEMENTWISE, 1, OP_MAX_INPUTS, .elementwise = true},
     [OP_SNAPSHOT]     = {"snapshot",     check_snapshot,     FAMILY_NONE,     1, 1, {"x"}, .elementwise = true},
+    [OP_RANDOM_UNIFORM]  = {"random_uniform",  check_random_floats,   FAMILY_RANDOM, 0, 0, .elementwise = true},
+    [OP_RANDOM_NORMAL]   = {"random_normal",   check_random_floats,   FAMILY_RANDOM, 0, 0, .elementwise = true},
+    [OP_RANDOM_INTEGERS] = {"random_integers", check_random_integers, FAMILY_RANDOM, 0, 0, .elementwise = true},
 };
 // clang-format on
 

@@ -40,6 +40,9 @@ typedef enum op_code {
     OP_APPLY,
     OP_MAP,
     OP_SNAPSHOT,
+    OP_RANDOM_UNIFORM,
+    OP_RANDOM_NORMAL,
+    OP_RANDOM_INTEGERS,
     OP_END
 } op_code;
 
@@ -48,6 +51,7 @@ typedef enum op_family {
     FAMILY_NONE,
     FAMILY_FORM,
     FAMILY_RANGE,
+    FAMILY_RANDOM,
     FAMILY_AXIS,
     FAMILY_PRODUCT,
     FAMILY_ORDERING,
@@ -69,6 +73,14 @@ typedef struct range_params {
     ad_placement placement;
     ad_scalar start, stop, step;
 } range_params;
+
+typedef struct random_params {
+    ad_dtype dtype;
+    ad_placement placement;
+    ad_shape shape;
+    ad_scalar low, high; /* for integers */
+    ad_random state;
+} random_params;
 
 typedef struct axis_params {
     int axis;
@@ -97,6 +109,7 @@ typedef struct elementwise_params {
 typedef union op_params {
     form_params form;
     range_params range;
+    random_params random;
     axis_params axis;
     ad_conv_options product; /* matmul uses precision alone */
     ordering_params ordering;

@@ -30,6 +30,19 @@ static range_params range_decode(const Arrayd__Range *range) {
                           scalar_decode(range->step)};
 }
 
+static ad_status random_decode(const Arrayd__Random *in, random_params *out, ad_error *err) {
+    if (in->n_shape > AD_MAX_RANK) return shape_check((int)in->n_shape, in->shape, err);
+    *out = (random_params){.dtype = (ad_dtype)in->dtype,
+                           .placement = (ad_placement)in->placement,
+                           .shape.rank = (int)in->n_shape,
+                           .low = scalar_decode(in->low),
+                           .high = scalar_decode(in->high),
+                           .state = {in->seed, in->position}};
+    for (size_t axis = 0; axis < in->n_shape; axis++)
+        out->shape.dim[axis] = in->shape[axis];
+    return AD_OK;
+}
+
 static axis_params axis_decode(const Arrayd__Axis *axis) {
     return (axis_params){axis->axis, axis->has_start_case ? axis->start : AD_NONE,
                          axis->has_stop_case ? axis->stop : AD_NONE,
@@ -110,6 +123,7 @@ static const Arrayd__Op__ParamsCase family_fields[] = {
     [FAMILY_NONE] = ARRAYD__OP__PARAMS__NOT_SET,
     [FAMILY_FORM] = ARRAYD__OP__PARAMS_FORM,
     [FAMILY_RANGE] = ARRAYD__OP__PARAMS_RANGE,
+    [FAMILY_RANDOM] = ARRAYD__OP__PARAMS_RANDOM,
     [FAMILY_AXIS] = ARRAYD__OP__PARAMS_AXIS,
     [FAMILY_PRODUCT] = ARRAYD__OP__PARAMS_PRODUCT,
     [FAMILY_ORDERING] = ARRAYD__OP__PARAMS_ORDERING,
@@ -145,6 +159,9 @@ static ad_status params_decode(const Arrayd__Op *op, op_params *params, term *te
         return elementwise_decode(
             OR_EMPTY(elementwise, Arrayd__Elementwise, ARRAYD__ELEMENTWISE__INIT),
             &params->elementwise, terms, err);
+    case FAMILY_RANDOM:
+        return random_decode(OR_EMPTY(random, Arrayd__Random, ARRAYD__RANDOM__INIT),
+                             &params->random, err);
     case FAMILY_RANGE:
         params->range = range_decode(OR_EMPTY(range, Arrayd__Range, ARRAYD__RANGE__INIT));
         break;

@@ -60,6 +60,23 @@ static void range_encode(const range_params *params, wire_op *out) {
     range->step = scalar_encode(&params->step, &out->scalars[2]);
 }
 
+static ad_status random_encode(const random_params *params, wire_op *out, ad_error *err) {
+    const int rank = params->shape.rank;
+    if (rank < 0 || rank > AD_MAX_RANK) return shape_check(rank, params->shape.dim, err);
+    Arrayd__Random *random = out->op.random = &out->params.random;
+    out->op.params_case = ARRAYD__OP__PARAMS_RANDOM;
+    *random = (Arrayd__Random)ARRAYD__RANDOM__INIT;
+    random->dtype = (Arrayd__Dtype)params->dtype;
+    random->placement = (Arrayd__Placement)params->placement;
+    random->n_shape = (size_t)rank;
+    random->shape = (int64_t *)params->shape.dim;
+    random->seed = params->state.seed;
+    random->position = params->state.position;
+    random->low = scalar_encode(&params->low, &out->scalars[0]);
+    random->high = scalar_encode(&params->high, &out->scalars[1]);
+    return AD_OK;
+}
+
 static void axis_encode(const axis_params *params, wire_op *out) {
     Arrayd__Axis *axis = out->op.axis = &out->params.axis;
     out->op.params_case = ARRAYD__OP__PARAMS_AXIS;
@@ -158,6 +175,7 @@ ad_status op_encode(const op_node *node, wire_op *out, ad_error *err) {
     case FAMILY_FORM: return form_encode(&node->params.form, out, err);
     case FAMILY_ORDERING: return ordering_encode(&node->params.ordering, out, err);
     case FAMILY_ELEMENTWISE: return elementwise_encode(&node->params.elementwise, out, err);
+    case FAMILY_RANDOM: return random_encode(&node->params.random, out, err);
     case FAMILY_RANGE: range_encode(&node->params.range, out); break;
     case FAMILY_AXIS: axis_encode(&node->params.axis, out); break;
     case FAMILY_PRODUCT: product_encode(&node->params.product, out); break;

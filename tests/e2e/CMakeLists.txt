@@ -38,3 +38,4 @@ set_tests_properties(
   PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "ARRAYD_TEST_BACKEND=sim;ARRAYD_SIM_ORDER=reverse")
 
 add_dependencies(e2e_examples frame_ring search_workers)
+target_include_directories(e2e_random PRIVATE ${PROJECT_SOURCE_DIR}/kernels)

@@ -247,6 +247,17 @@ static void draft_range(script *s, draft *d) {
     range->step = choose_scalar(&s->in);
 }
 
+static void draft_random(script *s, draft *d) {
+    choices *c = &s->in;
+    random_params *random = &d->node.params.random;
+    *random = (random_params){choose_dtype(c)};
+    random->placement = choose_placement(c);
+    random->shape = choose_shape(c);
+    random->low = choose(c, 2) ? choose_scalar(c) : ad_int(0);
+    random->high = choose(c, 2) ? choose_scalar(c) : ad_int(1);
+    random->state.position = (uint64_t)choose_number(c, -3, 4);
+}
+
 static void draft_axis(script *s, draft *d) {
     axis_params *params = &d->node.params.axis;
     params->axis = choose_axis(&s->in, d->first.rank);
@@ -395,6 +406,7 @@ void script_this_op(script *s, op_code code) {
     case FAMILY_NONE: draft_copy(s, &d); break;
     case FAMILY_FORM: draft_form(s, &d); break;
     case FAMILY_RANGE: draft_range(s, &d); break;
+    case FAMILY_RANDOM: draft_random(s, &d); break;
     case FAMILY_AXIS: draft_axis(s, &d); break;
     case FAMILY_PRODUCT: (d.node.code == OP_CONV ? draft_conv : draft_matmul)(s, &d); break;
     case FAMILY_ORDERING: draft_ordering(s, &d); break;
