@@ -115,8 +115,9 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog) {
 static bool run_compiler(nvrtcProgram program, const char *output, int log) {
     const path source = path_of(program, program->name, ".c");
     const path device = path_of(program, "sim_device.h", "");
-    const char *const command[] = {SIM_COMPILER, FLAGS, "-shared", "-nostdlib", "-include",
-                                   device.text,  "-o",  output,    source.text, NULL};
+    const char *const command[] = {SIM_COMPILER,       FLAGS,      "-shared",   "-nostdlib", "-I",
+                                   program->directory, "-include", device.text, "-o",        output,
+                                   source.text,        NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
