@@ -4,8 +4,11 @@
 
 #include "ops/lower.h"
 
-/* What the planner lets a chain hold. A term takes at most 16 instructions. */
-#define CHAIN_MAX_TERMS (MAX_TERMS / 2)
+#define CHAIN_MAX_LINKS 128
+
+/* What the planner allows for the expression of an op other than apply and map. */
+#define OP_INSTRUCTIONS 128
+#define OP_CONSTANTS 32
 
 typedef struct fused {
     computation *chain; /* its expression is unfinished, and holds the value of every op so far */

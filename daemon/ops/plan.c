@@ -6,13 +6,6 @@
 
 #define MANY_USERS (-2)
 #define COUNTERS_PER_STEP 2 /* the most that a fusible op reads besides its inputs */
-#define TERMS_PER_STEP 4    /* its instructions, in the units of a client's formula */
-
-static int terms_of(const step *s) {
-    return s->code == OP_MAP     ? s->params.elementwise.map.count
-           : s->code == OP_APPLY ? 1
-                                 : TERMS_PER_STEP;
-}
 
 /* How many more arrays `sink` reads with this step in it. */
 static int leaves_of(const program *p, const step *s, int sink) {
@@ -34,10 +27,14 @@ static bool joins_chain(program *p, int index, int next_write) {
         return false;
 
     step *sink = &p->steps[result->user];
-    const int terms = sink->terms + terms_of(s),
-              leaves = sink->leaves - 1 + leaves_of(p, s, result->user);
-    if (terms > CHAIN_MAX_TERMS || leaves > OP_MAX_INPUTS) return false;
-    sink->terms = terms;
+    const int leaves = sink->leaves - 1 + leaves_of(p, s, result->user);
+    if (sink->links == CHAIN_MAX_LINKS || leaves > OP_MAX_INPUTS ||
+        sink->instructions + s->instructions > EXPR_MAX_INSTRUCTIONS ||
+        sink->constants + s->constants > EXPR_MAX_CONSTANTS)
+        return false;
+    sink->links++;
+    sink->instructions += s->instructions;
+    sink->constants += s->constants;
     sink->leaves = leaves;
     s->sink = result->user;
     s->next_link = sink->next_link;
@@ -87,7 +84,7 @@ void program_plan(program *p) {
         if (!joins_chain(p, index, next_write)) {
             s->sink = index;
             s->next_link = NO_INDEX;
-            s->terms = terms_of(s);
+            s->links = 0;
             s->leaves = leaves_of(p, s, index);
         }
         note_uses(p, s);

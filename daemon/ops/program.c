@@ -73,6 +73,10 @@ ad_status program_add_node(program *p, const op_node *node, const int *in, ad_er
     s->params = node->params;
     formula *f = op_formula(s->code, &s->params);
     if (f) TRY(own_formula(p, f, err));
+    const bool counted = op_lookup(node->code)->family == FAMILY_ELEMENTWISE;
+    const bool is_trivial = node->code == OP_CAST || node->code == OP_FULL;
+    s->instructions = counted ? node->instructions : is_trivial ? 2 : OP_INSTRUCTIONS;
+    s->constants = counted ? node->constants : is_trivial ? 1 : OP_CONSTANTS;
     s->position = p->op_count++;
     s->input_count = node->input_count;
     for (int i = 0; i < node->input_count; i++)
@@ -128,8 +132,8 @@ typedef struct chain_run {
     const tensor *in;
     computation chain;
     int link_count;
-    int link_values[CHAIN_MAX_TERMS];
-    fused links[CHAIN_MAX_TERMS];
+    int link_values[CHAIN_MAX_LINKS];
+    fused links[CHAIN_MAX_LINKS];
 } chain_run;
 
 static tensor tensor_of(chain_run *c, int index) {

@@ -28,10 +28,12 @@ typedef struct step {
     int input_count, in[OP_MAX_INPUTS];
     int output_count, first_output;
 
+    int instructions, constants; /* at most; once planned, a sink's include its chain's */
+
     /* Planned. A sink runs, together with the chain of earlier steps that were fused into it. */
     int sink;      /* itself, if it is one */
     int next_link; /* of a sink: its chain's first link. Of a link: the next, or NO_INDEX. */
-    int terms, leaves;
+    int links, leaves;
     int donor; /* a dying input whose memory a sink's output takes over, or NO_INDEX */
 } step;
 

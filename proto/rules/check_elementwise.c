@@ -67,6 +67,8 @@ ad_status check_elementwise(op_node *node, ad_error *err) {
     expression e;
     ad_shape shape;
     TRY(elementwise_compile(node, &e, err));
+    node->instructions = e.count;
+    node->constants = e.constant_count;
     TRY(common_shape(node, &shape, err));
     return add_output(node, expr_dtype(&e), shape.rank, shape.dim, AD_ROW_MAJOR, err);
 }

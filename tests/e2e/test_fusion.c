@@ -187,3 +187,13 @@ TEST(a_chain_longer_or_wider_than_one_kernel_is_cut_into_several) {
     ck_assert_uint_lt(info_of(client()).launches - before.launches, 10);
     ASSERT_VALUES(sum, 5250, 5251);
 }
+
+TEST(a_chain_of_the_longest_functions_is_cut_where_its_expression_is_full) {
+    ad_array *z = ad_full(client(), AD_COMPLEX64, AD_SHAPE(3), ad_complex(1, 0), AD_DEVICE);
+    for (int i = 0; i < (backend_is("sim") ? 2 : 300); i++) {
+        ad_array *power = then_scalar(AD_POW, z, 1);
+        z = MUST(ad_unary(i % 2 ? AD_SIGN : AD_RECIPROCAL, power));
+        ad_release(power);
+    }
+    ASSERT_VALUES(ad_unary(AD_REAL, z), 1, 1, 1);
+}
