@@ -52,3 +52,13 @@ def client(daemon):
 
     with Client(daemon.socket) as connected:
         yield connected
+
+
+@pytest.fixture(scope="session")
+def resnet_weights():
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError) as error:
+        pytest.skip(f"the Hugging Face hub cannot be reached: {error}")

@@ -9,15 +9,10 @@ pytestmark = pytest.mark.backend
 
 
 @pytest.fixture
-def filters():
-    from huggingface_hub import errors, hf_hub_download
+def filters(resnet_weights):
     from safetensors import safe_open
 
-    try:
-        path = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
-    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError) as error:
-        pytest.skip(f"the Hugging Face hub cannot be reached: {error}")
-    with safe_open(path, "numpy") as weights:
+    with safe_open(resnet_weights, "numpy") as weights:
         return weights.get_tensor("conv1.weight")
 
 
