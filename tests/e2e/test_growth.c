@@ -38,8 +38,20 @@ static ad_array *noise(ad_client *c, int64_t length) {
     return x;
 }
 
+/* These two run once before the clock starts. The first touch of a page can cost twenty times the
+ * work on it, and more for one run than for the next. */
 static void elements(ad_client *c, int64_t n) {
-    MUST(ad_cast(ad_flip(noise(c, n), 0), AD_FLOAT32));
+    ad_array *x = ad_flip(noise(c, n), 0);
+    ad_release(ad_cast(x, AD_FLOAT32));
+    start_clock(c);
+    MUST(ad_cast(x, AD_FLOAT32));
+}
+
+static void sort_length(ad_client *c, int64_t n) {
+    ad_array *x = noise(c, n);
+    ad_release(ad_argsort(x, 0, AD_ASCENDING));
+    start_clock(c);
+    MUST(ad_argsort(x, 0, AD_ASCENDING));
 }
 
 static void multiply_adds(ad_client *c, int64_t n) {
@@ -47,10 +59,6 @@ static void multiply_adds(ad_client *c, int64_t n) {
     ad_array *x = ad_copy(ones(c, AD_FLOAT32, AD_SHAPE(side, side)), AD_ROW_MAJOR);
     start_clock(c);
     MUST(ad_matmul(x, x));
-}
-
-static void sort_length(ad_client *c, int64_t n) {
-    MUST(ad_argsort(noise(c, n), 0, AD_ASCENDING));
 }
 
 static void sort_operands(ad_client *c, int64_t n) {
