@@ -91,6 +91,21 @@ static void sorts(ad_placement where) {
     ad_expr_free(less);
 }
 
+/* On the device the chain arrives in one frame, and is fused. */
+static void elementwise(ad_placement where) {
+    const ad_array *x = sample(AD_FLOAT32, AD_SHAPE(3, 4), where);
+    ad_array *sum = ad_binary(AD_ADD, x, x), *root = ad_unary(AD_SQRT, sum);
+    const ad_array *result = KEEP(ad_binary(AD_MULTIPLY, root, x));
+    ad_release(sum);
+    ad_release(root);
+    expect("a chain", result);
+
+    ad_expr *square = ad_expr_new();
+    ad_expr_unary(square, AD_SQUARE, ad_expr_input(square, 0));
+    EXPECT(ad_map(square, 1, (ad_array *const *)&x));
+    ad_expr_free(square);
+}
+
 static void move_floats(ad_placement where, int64_t count, const char *label) {
     static float data[STAGED_FLOATS];
     for (size_t i = 0; data[STAGED_FLOATS - 1] == 0; i++)
@@ -127,8 +142,38 @@ IN_BOTH_PLACEMENTS(writes)
 IN_BOTH_PLACEMENTS(products)
 IN_BOTH_PLACEMENTS(selections)
 IN_BOTH_PLACEMENTS(sorts)
+IN_BOTH_PLACEMENTS(elementwise)
 IN_BOTH_PLACEMENTS(data_in_frames)
 IN_BOTH_PLACEMENTS(staged_data)
+
+/* A back end that records does so on the second replay, and uses the recording on the third. */
+static void replay(ad_graph *graph, ad_array *x, int times) {
+    ad_array *result;
+    while (times-- > 0)
+        if (PASSED(ad_graph_replay(graph, 1, &x, 1, &result))) expect("a replay", KEEP(result));
+}
+
+static void graphs(void) {
+    ad_array *x = sample(AD_FLOAT32, AD_SHAPE(3, 3), AD_DEVICE);
+    ad_graph *graph = ad_graph_new(subject);
+    const ad_array *product =
+        KEEP(ad_matmul(KEEP(ad_graph_input(graph, AD_FLOAT32, AD_SHAPE(3, 3))), x));
+    ad_array *result = KEEP(ad_unary(AD_SQRT, KEEP(ad_binary(AD_ADD, product, x))));
+    if (PASSED(ad_graph_finish(graph, 1, &result))) {
+        replay(graph, x, 3);
+        if (PASSED(ad_graph_publish("graph", graph, AD_TRANSIENT))) {
+            ad_graph *opened = ad_graph_open(subject, "graph");
+            if (GOT(opened)) replay(opened, x, 1);
+            ad_graph_free(opened);
+        }
+    }
+    ad_graph_free(graph);
+}
+
+static void remove_graph(void) {
+    const ad_status status = ad_remove(observer(), "graph");
+    INSIST(status == AD_OK || status == AD_NOT_FOUND);
+}
 
 /* The quota refuses a queued call, and the fault may strike while that is being recorded. */
 static void poison(void) {
@@ -205,6 +250,8 @@ const chapter array_chapters[] = {
     BOTH(products),
     BOTH(selections),
     BOTH(sorts),
+    BOTH(elementwise),
+    {"graphs", .run = graphs, .settle = remove_graph},
     BOTH(data_in_frames),
     BOTH(staged_data),
     {"poison", .run = poison},
