@@ -75,6 +75,17 @@ static void terms(ad_client *c, int64_t n) {
     ad_expr_free(less);
 }
 
+static void graph_ops(ad_client *c, int64_t n) {
+    ad_array *input = filled(c, 4, 0, AD_DEVICE), *output;
+    ad_graph *g = ad_graph_new(c);
+    ad_array *x = ad_graph_input(g, AD_INT32, AD_SHAPE(4));
+    for (int i = 0; i < n; i++)
+        x = i % 8 ? ad_binary_scalar(AD_ADD, x, ad_int(1)) : ad_sort(x, 0, AD_ASCENDING);
+    OK(ad_graph_finish(g, 1, &x));
+    for (int i = 0; i < 3; i++)
+        OK(ad_graph_replay(g, 1, &input, 1, &output));
+}
+
 static void rank(ad_client *c, int64_t n) {
     ad_shape shape = {(int)n};
     for (int axis = 0; axis < n; axis++)
@@ -176,6 +187,7 @@ static const struct {
     JOB(sort_length, 32 * MIB),
     JOB(sort_operands, MAX_SORT_OPERANDS),
     JOB(terms, MAX_TERMS),
+    JOB(graph_ops, MAX_GRAPH_OPS),
     JOB(rank, AD_MAX_RANK),
     JOB(frame_bytes, MAX_FRAME_BYTES),
     JOB(name_bytes, MAX_NAME_BYTES),

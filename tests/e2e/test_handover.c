@@ -76,6 +76,30 @@ TEST(a_shared_storage_that_moves_off_a_snapshot_stays_ordered_for_both_sides) {
     }
 }
 
+TEST(fused_chains_and_replays_are_ordered_against_another_clients_writes) {
+    ad_client *receiver = daemon_connect(shared_daemon());
+    ad_array *x = filled(client(), LENGTH, 0, AD_DEVICE);
+    ad_array *theirs = attached(receiver, x, AD_ACCESS_READ);
+    ad_graph *g = ad_graph_new(receiver);
+    ad_array *sum = ad_binary(AD_ADD, ad_graph_input(g, AD_INT32, AD_SHAPE(LENGTH)), theirs);
+    OK(ad_graph_finish(g, 1, &sum)); /* which has captured zeros */
+    for (int round = 1; round < ROUNDS; round++) {
+        OK(ad_fill(x, ad_int(round)));
+        ad_array *result;
+        if (round % 2) {
+            OK(ad_graph_replay(g, 1, &theirs, 1, &result));
+        } else {
+            ad_array *negated = ad_unary(AD_NEGATIVE, theirs);
+            result = ad_unary(AD_ABS, negated);
+            ad_release(negated);
+        }
+        info_of(receiver);
+        OK(ad_fill(x, ad_int(-1)));
+        OK(ad_sync(client()));
+        ck_assert_int_eq(uniform_value(result), round);
+    }
+}
+
 TEST(memory_outlives_its_last_handle_while_work_on_it_is_in_flight) {
     ad_client *receiver = daemon_connect(shared_daemon());
     for (int round = 0; round < ROUNDS; round++) {

@@ -99,6 +99,35 @@ TEST(parts_of_a_sort) {
     stop_within_cap(c);
 }
 
+TEST(parts_of_a_graph) {
+    ad_client *c = start_capped();
+    ad_graph *g = ad_graph_new(c);
+    ad_array *x = NULL, *outputs[MAX_GRAPH_OUTPUTS + 1];
+    for (int i = 0; i < MAX_GRAPH_INPUTS; i++)
+        x = MUST(ad_graph_input(g, AD_INT32, AD_SHAPE(1)));
+    PAST_LIMIT(!ad_graph_input(g, AD_INT32, AD_SHAPE(1)), "16 inputs");
+    for (int i = 0; i < MAX_GRAPH_CAPTURES; i++)
+        x = MUST(ad_binary(AD_ADD, x, filled(c, 1, 1, AD_DEVICE)));
+    ad_array *surplus = filled(c, 1, 1, AD_DEVICE);
+    PAST_LIMIT(!ad_graph_capture(g, surplus), "2047 captured");
+    for (int i = MAX_GRAPH_CAPTURES; i < MAX_GRAPH_OPS; i++)
+        x = MUST(ad_binary_scalar(AD_ADD, x, ad_int(1)));
+    PAST_LIMIT(!ad_flip(x, 0), "4096 ops");
+    for (size_t i = 0; i < LENGTH_OF(outputs); i++)
+        outputs[i] = x;
+    PAST_LIMIT(ad_graph_finish(g, MAX_GRAPH_OUTPUTS + 1, outputs) != AD_OK, "16 outputs");
+    OK(ad_graph_finish(g, MAX_GRAPH_OUTPUTS, outputs));
+
+    ad_array *inputs[MAX_GRAPH_INPUTS];
+    for (int i = 0; i < MAX_GRAPH_INPUTS; i++)
+        inputs[i] = surplus;
+    OK(ad_graph_publish("largest", g, AD_DURABLE));
+    OK(ad_graph_replay(ad_graph_open(c, "largest"), MAX_GRAPH_INPUTS, inputs, MAX_GRAPH_OUTPUTS,
+                       outputs));
+    ASSERT_VALUES(outputs[MAX_GRAPH_OUTPUTS - 1], 1 + MAX_GRAPH_OPS);
+    stop_within_cap(c);
+}
+
 TEST(names_tokens_and_frames) {
     static char name[2 * MAX_FRAME_BYTES];
     static const char *members[MAX_MEMBERS + 1];

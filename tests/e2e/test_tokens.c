@@ -91,6 +91,18 @@ TEST(a_write_just_before_exit_is_not_lost) {
     ASSERT_VALUES(x, 5, 6, 5, 5);
 }
 
+TEST(a_computed_write_just_before_exit_is_not_lost) {
+    ad_array *x = filled(client(), 2, 3, AD_DEVICE);
+    const ad_token token = share(x, AD_ACCESS_WRITE);
+    pid_t writer;
+    CHILD (writer) {
+        ad_array *theirs = attach(client(), token);
+        OK(ad_assign(theirs, ad_binary(AD_MULTIPLY, theirs, theirs)));
+    }
+    child_join(writer);
+    ASSERT_VALUES(x, 9, 9);
+}
+
 TEST(sharing_stays_live_after_a_snapshot_moves_the_storage) {
     ad_client *receiver = daemon_connect(shared_daemon());
     ad_array *x = filled(client(), 4, 1, AD_DEVICE);
