@@ -128,20 +128,19 @@ const setting setting_table[] = {
     {"max-device-memory", "limits", "device-memory", &size, LIMIT(DEVICE_BYTES),
      "default what the device has free"},
     {"max-host-memory", "limits", "host-memory", &size, LIMIT(HOST_BYTES),
-     "default what the machine can spare"},
+     "default 3/4 of the machine's"},
     {"max-disk", "limits", "disk", &size, LIMIT(DISK_BYTES), "durable named arrays"},
     {"max-connections", "limits", "connections", &count, LIMIT(CONNECTIONS),
      "default and most 4096"},
 
-    {"user-quota", "quota", "device-memory", &size, QUOTA(DEVICE_BYTES), "device memory"},
+    {"user-quota", "quota", "device-memory", &size, QUOTA(DEVICE_BYTES), "default unlimited"},
     {"user-host-quota", "quota", "host-memory", &size, QUOTA(HOST_BYTES),
-     "host memory; default as for device memory"},
+     "default as device-memory"},
     {"user-disk-quota", "quota", "disk", &size, QUOTA(DISK_BYTES), "durable named arrays"},
     {"user-handles", "quota", "handles", &count, QUOTA(HANDLES),
      "handles and tokens; default 4194304"},
-    {"user-connections", "quota", "connections", &count, QUOTA(CONNECTIONS), "connections"},
-    {"user-named-arrays", "quota", "named-arrays", &count, QUOTA(NAMED_ARRAYS),
-     "named arrays; default 65536"},
+    {"user-connections", "quota", "connections", &count, QUOTA(CONNECTIONS), "default unlimited"},
+    {"user-named-arrays", "quota", "named-arrays", &count, QUOTA(NAMED_ARRAYS), "default 65536"},
 };
 
 const int setting_count = COUNT_OF(setting_table);

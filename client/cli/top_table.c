@@ -30,7 +30,7 @@ static double rate(uint64_t now, uint64_t before, double seconds) {
 /* A client that is new since the last sample has done all that it has done since then. */
 static top_row row_after(const top_table *last, const ad_activity *now, double time) {
     top_row row = {*now};
-    if (last->sampled == 0) return row;
+    if (!last->rows) return row;
     const top_row *known = bsearch(&row, last->rows, last->count, sizeof row, by_id);
     const ad_activity before = known ? known->now : (ad_activity){0};
     row.requests_per_second = rate(now->requests, before.requests, time - last->sampled);

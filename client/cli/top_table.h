@@ -13,9 +13,9 @@ typedef struct top_row {
 /* It starts as zeros. */
 typedef struct top_table {
     ad_info info;
-    top_row *rows;
+    top_row *rows; /* NULL if there is no sample */
     size_t count;
-    double sampled; /* when, in seconds; 0 if there is no sample */
+    double sampled; /* when, in seconds */
 } top_table;
 
 typedef struct top_line {

@@ -89,9 +89,10 @@ ad_status client_call(ad_client *client, const char *op, const Arrayd__Request *
                       reply *out) {
     ad_error err;
     client_lock(client);
-    const ad_status status = link_ready(client, &err);
-    return finish(client, status == AD_OK ? link_call(client, request, out, &err) : status, op,
-                  &err);
+    ad_status status = link_ready(client, &err);
+    if (status == AD_OK) status = link_call(client, request, out, &err);
+    finish(client, status, op, &err);
+    return status;
 }
 
 ad_status ad_sync(ad_client *client) {
