@@ -6,6 +6,7 @@
 #include "script.h"
 
 #define MAX_CALLS 1024
+#define MAX_REQUEST_KINDS 128
 
 typedef struct outcome {
     uint64_t requests; /* a hash of all so far */
@@ -19,7 +20,7 @@ static uint64_t requests;
 static rig_backend running;
 static bool comparable, fusion_differs;
 
-static bool op_passed[OP_END], kind_passed[ARRAYD__REQUEST__KIND_REPLAY + 1];
+static bool op_passed[OP_END], kind_passed[MAX_REQUEST_KINDS];
 static int data_compared, quotas_reached;
 
 /* The back ends need different amounts of temporary memory, so either may run out alone. */
@@ -83,8 +84,10 @@ size_t fuzz_example(choices *random, uint8_t out[MAX_INPUT_BYTES]) {
 void fuzz_require_reach(void) {
     for (op_code code = 1; code < OP_END; code++)
         require(op_passed[code], "no %s succeeded", op_lookup(code)->name);
-    for (size_t kind = 1; kind < COUNT_OF(kind_passed); kind++)
-        require(kind_passed[kind], "no request of kind %zu succeeded", kind);
+    for (unsigned i = 0; i < arrayd__request__descriptor.n_fields; i++) {
+        const ProtobufCFieldDescriptor *kind = &arrayd__request__descriptor.fields[i];
+        require(kind_passed[kind->id], "no %s request succeeded", kind->name);
+    }
     require(data_compared > 100 && quotas_reached > 0, "%d reads compared, %d quotas reached",
             data_compared, quotas_reached);
 }

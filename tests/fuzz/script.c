@@ -113,9 +113,11 @@ static void stage(script *s) {
 }
 
 static void ask(script *s) {
-    switch (choose(&s->in, 4)) {
+    switch (choose(&s->in, 8)) {
     case 0: call(s, REQUEST(HELLO, hello, &empty)); break;
     case 1: call(s, REQUEST(INFO, info, &empty)); break;
+    case 2: call(s, REQUEST(CLIENTS, clients, &empty)); break;
+    case 3: call(s, REQUEST(METRICS, metrics, &empty)); break;
     default: call(s, REQUEST(SYNC, sync, &empty));
     }
 }
