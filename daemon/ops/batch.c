@@ -82,6 +82,7 @@ static void leave_poison(const batch *b, tenant *t, const step *s, bool began,
     storage *target = op_lookup(s->code)->writes_first ? root_binding(b, s->in[0])->storage : NULL;
     if (target && (began || err->code != AD_CANCELLED))
         storage_poison(target, tenant_poison(t, err));
+    tenant_count_failure(t, err);
     tenant_settle_failure(t, true, err);
 }
 
@@ -96,7 +97,9 @@ static ad_status run_steps(const batch *b, tenant *t, ad_error *lost) {
         program_node(p, index, &node);
         program_reads(p, index, &reads);
         const uint64_t launches = t->counters.launches;
+        tenant_range_begin(t, op_name(&node));
         const ad_status status = run_sink(b, t, &node, index, &reads, &err);
+        tenant_range_end(t);
         if (status == AD_DEVICE_FAULT) return (*lost = err).code;
         if (status != AD_OK) {
             error_name_op(&err, op_name(&node));

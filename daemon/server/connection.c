@@ -113,10 +113,8 @@ static unsigned kind_of(const exchange *x) {
 }
 
 static void count_request(connection *c, const exchange *x, ad_status status, const ad_error *err) {
-    meter_request(&c->tenant.meter, kind_of(x), status);
-    if (status != AD_OK)
-        log_client(LOG_DEBUG, &c->tenant.meter.who, status, "%s %s: %s", ad_status_name(status),
-                   err->op, err->message);
+    meter_request(&c->tenant.meter, kind_of(x));
+    if (status != AD_OK) tenant_count_failure(&c->tenant, err);
 }
 
 static void run_batch(connection *c) {

@@ -155,10 +155,9 @@ ad_status serve_request(connection *c, exchange *x, ad_error *err) {
     if (kind == ARRAYD__REQUEST__KIND__NOT_SET || kind >= COUNT_OF(request_table))
         return fail(err, AD_UNSUPPORTED,
                     "the request is empty, or of a kind that this daemon does not know.");
-    const backend_ops *device = c->tenant.store->device->ops;
-    if (device->range_begin) device->range_begin(c->tenant.meter.who.label, range_name(x->request));
+    tenant_range_begin(&c->tenant, range_name(x->request));
     const ad_status status = serve_row(c, &request_table[kind], x, err);
-    if (device->range_end) device->range_end();
+    tenant_range_end(&c->tenant);
     if (status != AD_OK) error_name_op(err, request_table[kind].name);
     return status;
 }

@@ -93,9 +93,12 @@ uint64_t roster_longest_on_device(roster *all, client_identity *who);
  * sums of its intervals are right on average. */
 uint64_t meter_clock(void);
 
-static inline void meter_request(meter *m, unsigned kind, ad_status status) {
+static inline void meter_request(meter *m, unsigned kind) {
     tally_add(&m->traffic.requests[kind % REQUEST_KINDS], 1);
-    if (status != AD_OK) tally_add(&m->traffic.errors[status % STATUS_CODES], 1);
+}
+
+static inline void meter_error(meter *m, ad_status status) {
+    tally_add(&m->traffic.errors[status % STATUS_CODES], 1);
 }
 
 void meter_latency(meter *m, unsigned kind, uint64_t nanoseconds);

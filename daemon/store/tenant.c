@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "log.h"
 #include "store/handles.h"
 
 ad_status tenant_open(tenant *t, ad_error *err) {
@@ -33,6 +34,22 @@ bool tenant_is_gone(const tenant *t) {
 ad_status tenant_check_cancelled(const tenant *t, ad_error *err) {
     if (!atomic_load_explicit(&t->cancelled, memory_order_relaxed)) return AD_OK;
     return fail(err, AD_CANCELLED, "the connection is closing.");
+}
+
+void tenant_range_begin(const tenant *t, const char *op) {
+    const backend_ops *device = t->store->device->ops;
+    if (device->range_begin) device->range_begin(t->meter.who.label, op);
+}
+
+void tenant_range_end(const tenant *t) {
+    const backend_ops *device = t->store->device->ops;
+    if (device->range_end) device->range_end();
+}
+
+void tenant_count_failure(tenant *t, const ad_error *err) {
+    meter_error(&t->meter, err->code);
+    log_client(LOG_DEBUG, &t->meter.who, err->code, "%s %s: %s", ad_status_name(err->code), err->op,
+               err->message);
 }
 
 ad_status tenant_meet(tenant *t, poison *p, ad_error *err) {

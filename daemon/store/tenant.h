@@ -46,6 +46,12 @@ bool tenant_is_gone(const tenant *t);
 
 ad_status tenant_check_cancelled(const tenant *t, ad_error *err);
 
+/* Bracket work on behalf of the client, so that a profiler shows its name and the op's. */
+void tenant_range_begin(const tenant *t, const char *op);
+void tenant_range_end(const tenant *t);
+
+void tenant_count_failure(tenant *t, const ad_error *err); /* for metrics and the log */
+
 /* Fails the current request with a poison's error. */
 ad_status tenant_meet(tenant *t, poison *p, ad_error *err);
 

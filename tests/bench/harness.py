@@ -71,7 +71,7 @@ class Info(ctypes.Structure):
         ("backend", ctypes.c_char * 16),
         ("device", ctypes.c_char * 128),
         ("libraries", ctypes.c_char * 256),
-        ("counters", ctypes.c_uint64 * 9),
+        ("counters", ctypes.c_uint64 * 256),  # more than ad_info has
     )
 
 
