@@ -149,8 +149,7 @@ static int float_range(expression *e, const range_params *range, int index) {
 ad_status lower_arange(job *j, const op_node *node, const tensor *in, const tensor *out) {
     (void)in;
     const range_params *range = &node->params.range;
-    tensor counter = {out->desc, NULL};
-    counter.desc.dtype = AD_INT64;
+    const tensor counter = counter_along(&out->desc, 0);
     expression e;
     expr_init(&e);
     int value = expr_input(&e, 0, AD_INT64);

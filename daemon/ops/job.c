@@ -5,6 +5,15 @@ void *tensor_data(const tensor *t) {
     return t->base + t->desc.offset * (int64_t)ad_dtype_size(t->desc.dtype);
 }
 
+tensor counter_along(const array_desc *shape, int axis) {
+    tensor counter = {*shape, NULL};
+    counter.desc.dtype = AD_INT64;
+    counter.desc.offset = 0;
+    for (int i = 0; i < shape->rank; i++)
+        counter.desc.stride[i] = i == axis;
+    return counter;
+}
+
 job job_begin(lane *l, int64_t work, ad_error *err) {
     return (job){
         .lane = l, .stream = l->stream, .backend = l->stream->backend, .err = err, .work = work};

@@ -19,6 +19,9 @@ typedef struct tensor {
 
 void *tensor_data(const tensor *t);
 
+/* A counter of that shape, whose value is the index along `axis`. */
+tensor counter_along(const array_desc *shape, int axis);
+
 typedef struct lane lane;
 
 /* One op being lowered. Its temporaries form a stack that is emptied when the op is over, so
@@ -97,5 +100,7 @@ typedef ad_status lower_fn(job *j, const op_node *node, const tensor *in, const 
 lower_fn lower_alloc, lower_constant, lower_arange, lower_cast, lower_reshape, lower_assign;
 lower_fn lower_elementwise;
 lower_fn lower_random;
-lower_fn lower_matmul, lower_conv;
+lower_fn lower_concat, lower_stack, lower_roll, lower_pad, lower_repeat, lower_repeat_each,
+    lower_tile, lower_triangle, lower_eye, lower_linspace, lower_resize;
+lower_fn lower_matmul, lower_conv, lower_conv_transpose;
 lower_fn lower_sort, lower_argsort, lower_topk, lower_quantile, lower_searchsorted;

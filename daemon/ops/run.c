@@ -19,7 +19,8 @@ typedef struct run {
 } run;
 
 const ad_error *op_unavailable(const store *st, op_code code, ad_placement placement) {
-    return code == OP_CONV ? (placement == AD_DEVICE ? st->device : st->host)->conv_missing : NULL;
+    if (code != OP_CONV && code != OP_CONV_TRANSPOSE) return NULL;
+    return (placement == AD_DEVICE ? st->device : st->host)->conv_missing;
 }
 
 static ad_status admit(run *r, storage *s, const array_desc *desc, bool writes, ad_error *err) {

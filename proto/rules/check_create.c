@@ -76,3 +76,20 @@ ad_status check_arange(op_node *node, ad_error *err) {
     TRY(integers ? count_integers(range, &length, err) : count_floats(range, &length, err));
     return add_output(node, range->dtype, 1, &length, AD_ROW_MAJOR, err);
 }
+
+ad_status check_linspace(op_node *node, ad_error *err) {
+    const range_params *range = &node->params.range;
+    TRY(choose_home(node, range->dtype, range->placement, err));
+    TRY(literal_check(&range->start, range->dtype, err));
+    TRY(literal_check(&range->stop, range->dtype, err));
+    return add_output(node, range->dtype, 1, &range->count, AD_ROW_MAJOR, err);
+}
+
+ad_status check_eye(op_node *node, ad_error *err) {
+    const shaping_params *params = &node->params.shaping;
+    TRY(choose_home(node, params->dtype, params->placement, err));
+    if (params->lengths.rank != 2)
+        return fail(err, AD_INVALID_ARGUMENT, "a matrix has 2 lengths, not %d.",
+                    params->lengths.rank);
+    return add_output(node, params->dtype, 2, params->lengths.dim, AD_ROW_MAJOR, err);
+}

@@ -1,4 +1,4 @@
-/* matmul and conv. */
+/* matmul, conv and conv_transpose. */
 #include <inttypes.h>
 
 #include "rules/checks.h"
@@ -90,26 +90,40 @@ static ad_status conv_dtype(const op_node *node, ad_dtype *dtype, ad_error *err)
     return AD_DTYPE_MISMATCH;
 }
 
-static ad_status check_channels(op_node *node, ad_error *err) {
+ad_status check_images(const op_node *node, ad_error *err) {
+    if (node->in[0]->rank >= 3 && node->in[0]->rank <= 5) return AD_OK;
+    return fail_input(node, 0, err, AD_SHAPE_MISMATCH,
+                      "'%s' has shape %s, and must be (batch, channels) "
+                      "followed by 1 to 3 spatial axes.",
+                      op_input_name(node, 0).text, desc_shape_text(node->in[0]).text);
+}
+
+/* `layout` words the weight's first two axes. */
+static ad_status check_ranks_and_groups(op_node *node, const char *layout, ad_error *err) {
     const array_desc *input = node->in[0], *weight = node->in[1];
-    if (input->rank < 3 || input->rank > 5)
-        return fail_input(node, 0, err, AD_SHAPE_MISMATCH,
-                          "'input' has shape %s, and must be (batch, channels) "
-                          "followed by 1 to 3 spatial axes.",
-                          desc_shape_text(input).text);
+    TRY(check_images(node, err));
     if (weight->rank != input->rank)
         return fail_input(node, 1, err, AD_SHAPE_MISMATCH,
                           "'weight' has shape %s, and must have rank %d as 'input' does: "
-                          "(filters, channels / groups, kernel...).",
-                          desc_shape_text(weight).text, input->rank);
+                          "(%s, kernel...).",
+                          desc_shape_text(weight).text, input->rank, layout);
+    for (int axis = 2; axis < weight->rank; axis++)
+        if (weight->dim[axis] == 0)
+            return fail_input(node, 1, err, AD_SHAPE_MISMATCH, "the kernel is empty along axis %d.",
+                              axis);
 
     TRY(settle(&node->params.product.groups, 1, "groups", err));
+    const int64_t groups = node->params.product.groups;
+    if (input->dim[1] % groups == 0) return AD_OK;
+    return fail_input(node, 0, err, AD_SHAPE_MISMATCH,
+                      "the %" PRId64 " channels of 'input' do not divide into %" PRId64 " groups.",
+                      input->dim[1], groups);
+}
+
+static ad_status check_channels(op_node *node, ad_error *err) {
+    const array_desc *input = node->in[0], *weight = node->in[1];
+    TRY(check_ranks_and_groups(node, "filters, channels / groups", err));
     const int64_t groups = node->params.product.groups, filters = weight->dim[0];
-    if (input->dim[1] % groups != 0)
-        return fail_input(node, 0, err, AD_SHAPE_MISMATCH,
-                          "the %" PRId64 " channels of 'input' do not divide "
-                          "into %" PRId64 " groups.",
-                          input->dim[1], groups);
     if (filters % groups != 0)
         return fail_input(node, 1, err, AD_SHAPE_MISMATCH,
                           "the %" PRId64 " filters of 'weight' do not divide "
@@ -150,9 +164,6 @@ static ad_status spatial_length(op_node *node, int spatial, int64_t *length, ad_
     const int64_t padded =
         node->in[0]->dim[axis] + options->pad_low[spatial] + options->pad_high[spatial];
     const __int128 reach = (__int128)(taps - 1) * options->dilation[spatial] + 1;
-    if (taps == 0)
-        return fail_input(node, 1, err, AD_SHAPE_MISMATCH, "the kernel is empty along axis %d.",
-                          axis);
     if (reach > padded) {
         error_set(err, AD_SHAPE_MISMATCH,
                   "along axis %d, a kernel of %" PRId64 " with dilation %" PRId64
@@ -177,6 +188,75 @@ ad_status check_conv(op_node *node, ad_error *err) {
     for (int axis = 2; axis < input->rank; axis++) {
         TRY(spatial_length(node, axis - 2, &dim[axis], err));
         terms *= weight->dim[axis];
+    }
+    TRY(add_output(node, dtype, input->rank, dim, AD_ROW_MAJOR, err));
+    return check_work(node, terms, err);
+}
+
+#define MAX_PHASES 65536 /* along one axis of conv_transpose; lowering visits each */
+
+static ad_status transposed_length(op_node *node, int spatial, int64_t *length, ad_error *err) {
+    ad_conv_options *options = &node->params.product;
+    const int64_t high = options->pad_high[spatial];
+    TRY(settle(&options->stride[spatial], 1, "stride", err));
+    TRY(settle(&options->dilation[spatial], 1, "dilation", err));
+    TRY(settle(&options->pad_low[spatial], 0, "padding", err));
+    if (high < -INT32_MAX || high > INT32_MAX)
+        return fail(err, AD_LIMIT_EXCEEDED, "padding %" PRId64 " is past the limit of 2^31 - 1.",
+                    high);
+
+    const int axis = spatial + 2;
+    const int64_t taps = node->in[1]->dim[axis], stride = options->stride[spatial];
+    const __int128 reach = (__int128)(taps - 1) * options->dilation[spatial] + 1;
+    const __int128 uncut = (__int128)(node->in[0]->dim[axis] - 1) * stride + reach;
+    if (reach > INT32_MAX)
+        return fail_input(node, 1, err, AD_LIMIT_EXCEEDED,
+                          "along axis %d, the dilated kernel is past the limit of 2^31 - 1.", axis);
+    if (taps > MAX_PHASES && stride > MAX_PHASES)
+        return fail(err, AD_LIMIT_EXCEEDED,
+                    "along axis %d, kernel and stride are both past the limit of %d.", axis,
+                    MAX_PHASES);
+    if (uncut > MAX_ELEMENTS)
+        return fail(err, AD_LIMIT_EXCEEDED, "axis %d would be past the limit of 2^40 elements.",
+                    axis);
+    *length = (int64_t)uncut - options->pad_low[spatial] - high;
+    if (*length > 0) return AD_OK;
+    return fail_hint(err, AD_SHAPE_MISMATCH, "Use less padding.",
+                     "along axis %d, padding of %" PRId64 " and %" PRId64
+                     " leaves nothing of a result of %" PRId64 ".",
+                     axis, options->pad_low[spatial], high, (int64_t)uncut);
+}
+
+ad_status check_conv_transpose(op_node *node, ad_error *err) {
+    const array_desc *input = node->in[0], *weight = node->in[1];
+    const ad_conv_options *options = &node->params.product;
+    ad_dtype dtype;
+    TRY(check_precision(node, err));
+    TRY(check_ranks_and_groups(node, "channels, filters / groups", err));
+    if (weight->dim[0] != input->dim[1]) {
+        error_set(err, AD_SHAPE_MISMATCH,
+                  "'weight' of shape %s takes %" PRId64
+                  " channels but 'input' of shape %s has %" PRId64 ".",
+                  desc_shape_text(weight).text, weight->dim[0], desc_shape_text(input).text,
+                  input->dim[1]);
+        blame_input(node, 1, err);
+        err->expected.shape = desc_shape(weight);
+        err->expected.shape.dim[0] = input->dim[1];
+        error_hint(err, AD_FIX_NONE, "Channels are axis 0 of 'weight' and axis 1 of 'input'.");
+        return AD_SHAPE_MISMATCH;
+    }
+    TRY(conv_dtype(node, &dtype, err));
+    if (weight->dim[1] > MAX_ELEMENTS / options->groups)
+        return fail(err, AD_LIMIT_EXCEEDED, "the filters are past the limit of 2^40 elements.");
+
+    int64_t dim[5] = {input->dim[0], weight->dim[1] * options->groups};
+    int64_t terms = input->dim[1] / options->groups;
+    for (int axis = 2; axis < input->rank; axis++) {
+        TRY(transposed_length(node, axis - 2, &dim[axis], err));
+        /* Only taps a whole number of strides apart meet in one result. */
+        const int64_t taps = weight->dim[axis], span = (taps - 1) * options->dilation[axis - 2];
+        const int64_t meeting = span / options->stride[axis - 2] + 1;
+        terms *= meeting < taps ? meeting : taps;
     }
     TRY(add_output(node, dtype, input->rank, dim, AD_ROW_MAJOR, err));
     return check_work(node, terms, err);

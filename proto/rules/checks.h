@@ -6,13 +6,15 @@
 
 typedef ad_status check_fn(op_node *node, ad_error *err);
 
-check_fn check_alloc, check_full, check_arange;
+check_fn check_alloc, check_full, check_arange, check_eye, check_linspace;
 check_fn check_random_floats, check_random_integers;
 check_fn check_slice, check_index, check_permute, check_flip, check_broadcast, check_reinterpret,
     check_reshape;
 check_fn check_cast, check_to, check_transfer, check_assign, check_fill;
 check_fn check_elementwise, check_snapshot;
-check_fn check_matmul, check_conv;
+check_fn check_concat, check_stack, check_roll, check_pad, check_repeat, check_repeat_each,
+    check_tile, check_triangle, check_resize;
+check_fn check_matmul, check_conv, check_conv_transpose;
 check_fn check_sort, check_argsort, check_topk, check_median, check_quantile, check_searchsorted;
 
 /* fail(), blaming input `index`. The error's `actual` describes that input. */
@@ -27,6 +29,10 @@ ad_status check_placement(ad_placement placement, ad_error *err);
 ad_status check_order(ad_order order, ad_error *err);
 
 ad_status check_same_shape(const op_node *node, int index, int as, ad_error *err);
+ad_status check_cast_of(const op_node *node, int index, ad_dtype to, ad_error *err);
+
+/* Refuses a first input that is not (batch, channels) followed by 1 to 3 spatial axes. */
+ad_status check_images(const op_node *node, ad_error *err);
 
 /* Broadcasts *desc, a copy of input `index`, or explains why it cannot; `to` words the shape. */
 ad_status broadcast_input(const op_node *node, int index, array_desc *desc, const ad_shape *shape,

@@ -82,6 +82,13 @@ ad_dtype dtype_promote(ad_dtype a, ad_dtype b) {
     return kind == KIND_COMPLEX ? complex_of(real) : real;
 }
 
+ad_dtype dtype_promote_set(uint32_t set) {
+    ad_dtype promoted = AD_BOOL;
+    for (ad_dtype dtype = DTYPE_END - 1; dtype > AD_BOOL; dtype--) /* the highest kinds first */
+        if (set & 1U << dtype) promoted = dtype_promote(promoted, dtype);
+    return promoted;
+}
+
 ad_dtype dtype_promote_literal(ad_dtype array, const ad_scalar *literal) {
     const dtype_kind kind = dtypes[array].kind;
     if (dtype_is_integer(literal->dtype)) return kind == KIND_BOOL ? literal->dtype : array;

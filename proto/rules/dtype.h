@@ -26,6 +26,10 @@ ad_dtype dtype_real_part(ad_dtype dtype); /* a real dtype is its own real part *
 /* NumPy 2's result_type. bfloat16 promotes like float16, and the two together give float32. */
 ad_dtype dtype_promote(ad_dtype a, ad_dtype b);
 
+/* The same for all whose bit, 1 << dtype, is set. Promoting them in pairs would depend on their
+ * order: int8 and uint8 give int16, which float16 does not hold, though it holds both. */
+ad_dtype dtype_promote_set(uint32_t set);
+
 /* The dtype in which an array meets a literal: the array's, unless the literal's kind is higher. */
 ad_dtype dtype_promote_literal(ad_dtype array, const ad_scalar *literal);
 

@@ -39,6 +39,20 @@ static const op_def op_table[OP_END] = {
     [OP_RANDOM_UNIFORM]  = {"random_uniform",  check_random_floats,   FAMILY_RANDOM, 0, 0, .elementwise = true},
     [OP_RANDOM_NORMAL]   = {"random_normal",   check_random_floats,   FAMILY_RANDOM, 0, 0, .elementwise = true},
     [OP_RANDOM_INTEGERS] = {"random_integers", check_random_integers, FAMILY_RANDOM, 0, 0, .elementwise = true},
+    [OP_CONCAT]       = {"concat",       check_concat,       FAMILY_SHAPING,  1, OP_MAX_INPUTS},
+    [OP_STACK]        = {"stack",        check_stack,        FAMILY_SHAPING,  1, OP_MAX_INPUTS},
+    [OP_PAD]          = {"pad",          check_pad,          FAMILY_SHAPING,  1, 1, {"x"}},
+    [OP_ROLL]         = {"roll",         check_roll,         FAMILY_SHAPING,  1, 1, {"x"}},
+    [OP_REPEAT]       = {"repeat",       check_repeat,       FAMILY_SHAPING,  1, 1, {"x"}},
+    [OP_REPEAT_EACH]  = {"repeat_each",  check_repeat_each,  FAMILY_SHAPING,  2, 2, {"x", "times"},
+                         .depends_on_data = true, .sized_by_data = true},
+    [OP_TILE]         = {"tile",         check_tile,         FAMILY_SHAPING,  1, 1, {"x"}},
+    [OP_TRIL]         = {"tril",         check_triangle,     FAMILY_SHAPING,  1, 1, {"x"}, .elementwise = true},
+    [OP_TRIU]         = {"triu",         check_triangle,     FAMILY_SHAPING,  1, 1, {"x"}, .elementwise = true},
+    [OP_EYE]          = {"eye",          check_eye,          FAMILY_SHAPING,  0, 0, .elementwise = true},
+    [OP_LINSPACE]     = {"linspace",     check_linspace,     FAMILY_RANGE,    0, 0, .elementwise = true},
+    [OP_RESIZE]       = {"resize",       check_resize,       FAMILY_SHAPING,  1, 1, {"x"}},
+    [OP_CONV_TRANSPOSE] = {"conv_transpose", check_conv_transpose, FAMILY_PRODUCT,  2, 2, {"input", "weight"}},
 };
 // clang-format on
 
@@ -69,11 +83,12 @@ short_text op_input_name(const op_node *node, int index) {
     const int captures = node->code == OP_SORT  ? node->params.ordering.captures
                          : node->code == OP_MAP ? node->params.elementwise.captures
                                                 : 0;
+    const int skipped = def->family == FAMILY_SHAPING && index ? node->params.shaping.skipped : 0;
     const int64_t capture = index - ((int64_t)node->input_count - captures);
     if (capture >= 0)
         snprintf(name.text, sizeof name.text, "capture %" PRId64, capture);
     else
-        snprintf(name.text, sizeof name.text, "operand %d", index);
+        snprintf(name.text, sizeof name.text, "operand %d", index + skipped);
     return name;
 }
 

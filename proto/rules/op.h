@@ -43,6 +43,19 @@ typedef enum op_code {
     OP_RANDOM_UNIFORM,
     OP_RANDOM_NORMAL,
     OP_RANDOM_INTEGERS,
+    OP_CONCAT,
+    OP_STACK,
+    OP_PAD,
+    OP_ROLL,
+    OP_REPEAT,
+    OP_REPEAT_EACH,
+    OP_TILE,
+    OP_TRIL,
+    OP_TRIU,
+    OP_EYE,
+    OP_LINSPACE,
+    OP_RESIZE,
+    OP_CONV_TRANSPOSE,
     OP_END
 } op_code;
 
@@ -51,6 +64,7 @@ typedef enum op_family {
     FAMILY_NONE,
     FAMILY_FORM,
     FAMILY_RANGE,
+    FAMILY_SHAPING,
     FAMILY_RANDOM,
     FAMILY_AXIS,
     FAMILY_PRODUCT,
@@ -72,7 +86,21 @@ typedef struct range_params {
     ad_dtype dtype;
     ad_placement placement;
     ad_scalar start, stop, step;
+    int64_t count; /* linspace takes these two in place of step */
+    bool endpoint;
 } range_params;
+
+typedef struct shaping_params {
+    ad_dtype dtype; /* for a join, 0 promotes */
+    ad_placement placement;
+    int axis;
+    int skipped;    /* operands between inputs 0 and 1, for errors to count; never on the wire */
+    int64_t amount; /* a shift, a count or a diagonal */
+    ad_pad_mode pad_mode;
+    ad_resize_mode resize_mode;
+    ad_scalar value;
+    ad_shape lengths, high; /* pad's low side is in `lengths` */
+} shaping_params;
 
 typedef struct random_params {
     ad_dtype dtype;
@@ -109,6 +137,7 @@ typedef struct elementwise_params {
 typedef union op_params {
     form_params form;
     range_params range;
+    shaping_params shaping;
     random_params random;
     axis_params axis;
     ad_conv_options product; /* matmul uses precision alone */

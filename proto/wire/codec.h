@@ -16,6 +16,7 @@ typedef struct wire_op {
     union {
         Arrayd__Form form;
         Arrayd__Range range;
+        Arrayd__Shaping shaping;
         Arrayd__Random random;
         Arrayd__Axis axis;
         Arrayd__Product product;

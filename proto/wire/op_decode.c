@@ -11,36 +11,52 @@ static ad_scalar scalar_decode(const Arrayd__Scalar *scalar) {
     }
 }
 
+static ad_status shape_decode(const int64_t *dim, size_t rank, ad_shape *out, ad_error *err) {
+    if (rank > AD_MAX_RANK) return shape_check((int)rank, dim, err);
+    out->rank = (int)rank;
+    for (size_t axis = 0; axis < rank; axis++)
+        out->dim[axis] = dim[axis];
+    return AD_OK;
+}
+
 static ad_status form_decode(const Arrayd__Form *form, form_params *out, ad_error *err) {
-    if (form->n_shape > AD_MAX_RANK) return shape_check((int)form->n_shape, form->shape, err);
     *out = (form_params){.dtype = (ad_dtype)form->dtype,
                          .placement = (ad_placement)form->placement,
                          .order = (ad_order)form->order,
                          .copy = (ad_copy_policy)form->copy,
-                         .value = scalar_decode(form->value),
-                         .shape.rank = (int)form->n_shape};
-    for (size_t axis = 0; axis < form->n_shape; axis++)
-        out->shape.dim[axis] = form->shape[axis];
-    return AD_OK;
+                         .value = scalar_decode(form->value)};
+    return shape_decode(form->shape, form->n_shape, &out->shape, err);
 }
 
 static range_params range_decode(const Arrayd__Range *range) {
-    return (range_params){(ad_dtype)range->dtype, (ad_placement)range->placement,
-                          scalar_decode(range->start), scalar_decode(range->stop),
-                          scalar_decode(range->step)};
+    return (range_params){.dtype = (ad_dtype)range->dtype,
+                          .placement = (ad_placement)range->placement,
+                          .start = scalar_decode(range->start),
+                          .stop = scalar_decode(range->stop),
+                          .step = scalar_decode(range->step),
+                          .count = range->count,
+                          .endpoint = range->endpoint};
+}
+
+static ad_status shaping_decode(const Arrayd__Shaping *in, shaping_params *out, ad_error *err) {
+    *out = (shaping_params){.dtype = (ad_dtype)in->dtype,
+                            .placement = (ad_placement)in->placement,
+                            .axis = in->axis,
+                            .amount = in->amount,
+                            .pad_mode = (ad_pad_mode)in->pad_mode,
+                            .resize_mode = (ad_resize_mode)in->resize_mode,
+                            .value = scalar_decode(in->value)};
+    TRY(shape_decode(in->lengths, in->n_lengths, &out->lengths, err));
+    return shape_decode(in->high, in->n_high, &out->high, err);
 }
 
 static ad_status random_decode(const Arrayd__Random *in, random_params *out, ad_error *err) {
-    if (in->n_shape > AD_MAX_RANK) return shape_check((int)in->n_shape, in->shape, err);
     *out = (random_params){.dtype = (ad_dtype)in->dtype,
                            .placement = (ad_placement)in->placement,
-                           .shape.rank = (int)in->n_shape,
                            .low = scalar_decode(in->low),
                            .high = scalar_decode(in->high),
                            .state = {in->seed, in->position}};
-    for (size_t axis = 0; axis < in->n_shape; axis++)
-        out->shape.dim[axis] = in->shape[axis];
-    return AD_OK;
+    return shape_decode(in->shape, in->n_shape, &out->shape, err);
 }
 
 static axis_params axis_decode(const Arrayd__Axis *axis) {
@@ -124,6 +140,7 @@ static const Arrayd__Op__ParamsCase family_fields[] = {
     [FAMILY_FORM] = ARRAYD__OP__PARAMS_FORM,
     [FAMILY_RANGE] = ARRAYD__OP__PARAMS_RANGE,
     [FAMILY_RANDOM] = ARRAYD__OP__PARAMS_RANDOM,
+    [FAMILY_SHAPING] = ARRAYD__OP__PARAMS_SHAPING,
     [FAMILY_AXIS] = ARRAYD__OP__PARAMS_AXIS,
     [FAMILY_PRODUCT] = ARRAYD__OP__PARAMS_PRODUCT,
     [FAMILY_ORDERING] = ARRAYD__OP__PARAMS_ORDERING,
@@ -162,6 +179,9 @@ static ad_status params_decode(const Arrayd__Op *op, op_params *params, term *te
     case FAMILY_RANDOM:
         return random_decode(OR_EMPTY(random, Arrayd__Random, ARRAYD__RANDOM__INIT),
                              &params->random, err);
+    case FAMILY_SHAPING:
+        return shaping_decode(OR_EMPTY(shaping, Arrayd__Shaping, ARRAYD__SHAPING__INIT),
+                              &params->shaping, err);
     case FAMILY_RANGE:
         params->range = range_decode(OR_EMPTY(range, Arrayd__Range, ARRAYD__RANGE__INIT));
         break;

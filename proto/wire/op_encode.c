@@ -33,20 +33,24 @@ static Arrayd__Scalar *scalar_encode(const ad_scalar *value, wire_scalar *out) {
     }
 }
 
+static ad_status shape_encode(const ad_shape *shape, int64_t **dim, size_t *rank, ad_error *err) {
+    if (shape->rank < 0 || shape->rank > AD_MAX_RANK)
+        return shape_check(shape->rank, shape->dim, err);
+    *dim = (int64_t *)shape->dim;
+    *rank = (size_t)shape->rank;
+    return AD_OK;
+}
+
 static ad_status form_encode(const form_params *params, wire_op *out, ad_error *err) {
-    const int rank = params->shape.rank;
-    if (rank < 0 || rank > AD_MAX_RANK) return shape_check(rank, params->shape.dim, err);
     Arrayd__Form *form = out->op.form = &out->params.form;
     out->op.params_case = ARRAYD__OP__PARAMS_FORM;
     *form = (Arrayd__Form)ARRAYD__FORM__INIT;
     form->dtype = (Arrayd__Dtype)params->dtype;
     form->placement = (Arrayd__Placement)params->placement;
-    form->n_shape = (size_t)rank;
-    form->shape = (int64_t *)params->shape.dim;
     form->order = (Arrayd__Order)params->order;
     form->copy = (Arrayd__CopyPolicy)params->copy;
     form->value = scalar_encode(&params->value, &out->scalars[0]);
-    return AD_OK;
+    return shape_encode(&params->shape, &form->shape, &form->n_shape, err);
 }
 
 static void range_encode(const range_params *params, wire_op *out) {
@@ -58,23 +62,36 @@ static void range_encode(const range_params *params, wire_op *out) {
     range->start = scalar_encode(&params->start, &out->scalars[0]);
     range->stop = scalar_encode(&params->stop, &out->scalars[1]);
     range->step = scalar_encode(&params->step, &out->scalars[2]);
+    range->count = params->count;
+    range->endpoint = params->endpoint;
+}
+
+static ad_status shaping_encode(const shaping_params *params, wire_op *out, ad_error *err) {
+    Arrayd__Shaping *shaping = out->op.shaping = &out->params.shaping;
+    out->op.params_case = ARRAYD__OP__PARAMS_SHAPING;
+    *shaping = (Arrayd__Shaping)ARRAYD__SHAPING__INIT;
+    shaping->dtype = (Arrayd__Dtype)params->dtype;
+    shaping->placement = (Arrayd__Placement)params->placement;
+    shaping->axis = params->axis;
+    shaping->amount = params->amount;
+    shaping->pad_mode = (Arrayd__PadMode)params->pad_mode;
+    shaping->value = scalar_encode(&params->value, &out->scalars[0]);
+    shaping->resize_mode = (Arrayd__ResizeMode)params->resize_mode;
+    TRY(shape_encode(&params->lengths, &shaping->lengths, &shaping->n_lengths, err));
+    return shape_encode(&params->high, &shaping->high, &shaping->n_high, err);
 }
 
 static ad_status random_encode(const random_params *params, wire_op *out, ad_error *err) {
-    const int rank = params->shape.rank;
-    if (rank < 0 || rank > AD_MAX_RANK) return shape_check(rank, params->shape.dim, err);
     Arrayd__Random *random = out->op.random = &out->params.random;
     out->op.params_case = ARRAYD__OP__PARAMS_RANDOM;
     *random = (Arrayd__Random)ARRAYD__RANDOM__INIT;
     random->dtype = (Arrayd__Dtype)params->dtype;
     random->placement = (Arrayd__Placement)params->placement;
-    random->n_shape = (size_t)rank;
-    random->shape = (int64_t *)params->shape.dim;
     random->seed = params->state.seed;
     random->position = params->state.position;
     random->low = scalar_encode(&params->low, &out->scalars[0]);
     random->high = scalar_encode(&params->high, &out->scalars[1]);
-    return AD_OK;
+    return shape_encode(&params->shape, &random->shape, &random->n_shape, err);
 }
 
 static void axis_encode(const axis_params *params, wire_op *out) {
@@ -176,6 +193,7 @@ ad_status op_encode(const op_node *node, wire_op *out, ad_error *err) {
     case FAMILY_ORDERING: return ordering_encode(&node->params.ordering, out, err);
     case FAMILY_ELEMENTWISE: return elementwise_encode(&node->params.elementwise, out, err);
     case FAMILY_RANDOM: return random_encode(&node->params.random, out, err);
+    case FAMILY_SHAPING: return shaping_encode(&node->params.shaping, out, err);
     case FAMILY_RANGE: range_encode(&node->params.range, out); break;
     case FAMILY_AXIS: axis_encode(&node->params.axis, out); break;
     case FAMILY_PRODUCT: product_encode(&node->params.product, out); break;

@@ -40,6 +40,7 @@ TEST(device_conv_without_cudnn_fails_at_once_and_nothing_falls_back) {
     ck_assert_str_eq(ad_last_error()->text,
                      "MISSING_LIBRARY conv: cuDNN 9 is needed on the device, and " LIBRARY
                      " did not load. Install it and restart arrayd.");
+    REFUSED(ad_conv_transpose(x, w, NULL, NULL), AD_MISSING_LIBRARY);
     const ad_info after = info_of(c);
     ck_assert_uint_eq(after.launches, before.launches);
     ck_assert_uint_eq(after.handles, before.handles);

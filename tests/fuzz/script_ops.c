@@ -245,6 +245,48 @@ static void draft_range(script *s, draft *d) {
     range->start = choose_scalar(&s->in);
     range->stop = choose_scalar(&s->in);
     range->step = choose_scalar(&s->in);
+    range->count = choose_length(&s->in);
+    range->endpoint = choose(&s->in, 2);
+}
+
+static void take_images(script *s, draft *d) {
+    if (d->first.rank >= 3 && d->first.rank <= 5) return;
+    ad_shape shape = {3 + choose(&s->in, 3)};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dim[axis] =
+            axis == shape.rank - 1 ? choose_length(&s->in) : choose_number(&s->in, 1, 4);
+    take_new(s, d, shape);
+}
+
+static void draft_shaping(script *s, draft *d) {
+    choices *c = &s->in;
+    const op_code code = d->node.code;
+    if (code == OP_RESIZE) take_images(s, d);
+    while ((code == OP_CONCAT || code == OP_STACK) && d->input_count < 4 && choose(c, 3))
+        take_partner(s, d, desc_shape(&d->first));
+
+    shaping_params *params = &d->node.params.shaping;
+    *params = (shaping_params){code == OP_EYE || rarely(c) ? choose_dtype(c) : 0};
+    params->placement = choose_placement(c);
+    params->axis = choose_axis(c, d->first.rank);
+    params->amount = choose_number(c, -1, 3);
+    params->pad_mode = (ad_pad_mode)choose_number(c, AD_PAD_CONSTANT, AD_PAD_WRAP);
+    params->resize_mode = (ad_resize_mode)choose_number(c, 0, AD_RESIZE_LINEAR_CORNERS);
+    params->value = choose_scalar(c);
+    params->lengths.rank = params->high.rank = rarely(c)        ? choose(c, AD_MAX_RANK + 1)
+                                               : code == OP_EYE ? 2
+                                               : code == OP_RESIZE && d->first.rank > 2
+                                                   ? d->first.rank - 2
+                                                   : d->first.rank;
+    for (int axis = 0; axis < params->lengths.rank; axis++) {
+        params->lengths.dim[axis] = choose_number(c, 0, 4);
+        params->high.dim[axis] = choose_number(c, 0, 2);
+    }
+    if (code != OP_REPEAT_EACH) return;
+    const int64_t length = d->first.rank > 0 ? d->first.dim[d->first.rank - 1] : 1;
+    d->inputs[d->input_count++] = make_array(s, choose(c, 2) ? AD_BOOL : choose_dtype(c),
+                                             d->first.placement, AD_SHAPE(length));
+    if (!rarely(c)) params->axis = -1;
 }
 
 static void draft_random(script *s, draft *d) {
@@ -297,12 +339,7 @@ static void draft_conv(script *s, draft *d) {
     ad_conv_options *product = &d->node.params.product;
     *product = (ad_conv_options){.groups = choose_number(c, 1, 2)};
     product->flip = choose(c, 2);
-    if (d->first.rank < 3 || d->first.rank > 5) {
-        ad_shape input = {3 + choose(c, 3)};
-        for (int axis = 0; axis < input.rank; axis++)
-            input.dim[axis] = axis == input.rank - 1 ? choose_length(c) : choose_number(c, 1, 4);
-        take_new(s, d, input);
-    }
+    take_images(s, d);
     const int64_t groups = product->groups == 2 ? 2 : 1;
     ad_shape weight = {d->first.rank, {groups * choose(c, 4), d->first.dim[1] / groups}};
     for (int i = 0; i < 3 && i + 2 < weight.rank; i++) {
@@ -312,8 +349,13 @@ static void draft_conv(script *s, draft *d) {
         product->pad_low[i] = choose_number(c, 0, 2);
         product->pad_high[i] = choose_number(c, 0, 2);
     }
+    if (d->node.code == OP_CONV_TRANSPOSE) {
+        weight.dim[1] = weight.dim[0];
+        weight.dim[0] = d->first.dim[1];
+        product->pad_high[0] = choose_number(c, -2, 2);
+    }
     take_partner(s, d, weight);
-    if (choose(c, 2)) take_partner(s, d, AD_SHAPE(weight.dim[0]));
+    if (d->node.code == OP_CONV && choose(c, 2)) take_partner(s, d, AD_SHAPE(weight.dim[0]));
 }
 
 static void draft_sort(script *s, draft *d) {
@@ -407,8 +449,9 @@ void script_this_op(script *s, op_code code) {
     case FAMILY_FORM: draft_form(s, &d); break;
     case FAMILY_RANGE: draft_range(s, &d); break;
     case FAMILY_RANDOM: draft_random(s, &d); break;
+    case FAMILY_SHAPING: draft_shaping(s, &d); break;
     case FAMILY_AXIS: draft_axis(s, &d); break;
-    case FAMILY_PRODUCT: (d.node.code == OP_CONV ? draft_conv : draft_matmul)(s, &d); break;
+    case FAMILY_PRODUCT: (d.node.code == OP_MATMUL ? draft_matmul : draft_conv)(s, &d); break;
     case FAMILY_ORDERING: draft_ordering(s, &d); break;
     case FAMILY_ELEMENTWISE: draft_elementwise(s, &d); break;
     }

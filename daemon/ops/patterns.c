@@ -1,0 +1,76 @@
+/* tril, triu, eye and linspace: each is one map over a counter. */
+#include "ops/lower.h"
+
+/* Column less row, over the last two axes. */
+static tensor diagonal_numbers(const array_desc *shape) {
+    tensor numbers = counter_along(shape, shape->rank - 1);
+    numbers.desc.stride[shape->rank - 2] = -1;
+    return numbers;
+}
+
+/* Compares input 0, from diagonal_numbers(), with the node's diagonal. */
+static int test_diagonal(expression *e, ad_function test, const op_node *node) {
+    const int number = expr_input(e, 0, AD_INT64);
+    return expr_binary(e, test, number,
+                       expr_constant(e, ad_int(node->params.shaping.amount), AD_INT64));
+}
+
+ad_status lower_triangle(job *j, const op_node *node, const tensor *in, const tensor *out) {
+    const ad_dtype dtype = out->desc.dtype;
+    expression e;
+    expr_init(&e);
+    const int kept =
+        test_diagonal(&e, node->code == OP_TRIL ? AD_LESS_EQUAL : AD_GREATER_EQUAL, node);
+    const int element = expr_input(&e, 1, dtype);
+    expr_finish(&e, expr_where(&e, kept, element, expr_constant(&e, ad_int(0), dtype)));
+    return lower_map(j, &e, out, 2, (const tensor[]){diagonal_numbers(&out->desc), *in});
+}
+
+ad_status lower_eye(job *j, const op_node *node, const tensor *in, const tensor *out) {
+    (void)in;
+    const tensor numbers = diagonal_numbers(&out->desc);
+    expression e;
+    expr_init(&e);
+    expr_finish(&e, expr_cast(&e, test_diagonal(&e, AD_EQUAL, node), out->desc.dtype));
+    return lower_map(j, &e, out, 1, &numbers);
+}
+
+static double imaginary_part(const ad_scalar *literal) {
+    return literal->dtype == AD_COMPLEX128 ? literal->as.f[1] : 0;
+}
+
+/* index * step + start in 64 bits, rounded as NumPy rounds it. That divides a complex span by way
+ * of a reciprocal, and if the step underflows it scales the index instead. */
+static int even_steps(expression *e, const range_params *range, int index) {
+    const bool is_complex =
+        range->start.dtype == AD_COMPLEX128 || range->stop.dtype == AD_COMPLEX128;
+    const ad_dtype wide = is_complex ? AD_COMPLEX128 : AD_FLOAT64;
+    const double steps = range->count > 1 ? (double)(range->count - range->endpoint) : 1;
+    const double real = literal_real(&range->stop) - literal_real(&range->start);
+    const double imag = imaginary_part(&range->stop) - imaginary_part(&range->start);
+
+    ad_scalar step =
+        is_complex ? ad_complex(real * (1 / steps), imag * (1 / steps)) : ad_float(real / steps);
+    int value = expr_cast(e, index, AD_FLOAT64);
+    if (step.as.f[0] == 0 && step.as.f[1] == 0) {
+        value = expr_binary(e, AD_DIVIDE, value, expr_constant(e, ad_float(steps), AD_FLOAT64));
+        step = is_complex ? ad_complex(real, imag) : ad_float(real);
+    }
+    value = expr_binary(e, AD_MULTIPLY, value, expr_constant(e, step, wide));
+    value = expr_binary(e, AD_ADD, value, expr_constant(e, range->start, wide));
+
+    const int64_t exact = range->endpoint && range->count > 1 ? range->count - 1 : -1;
+    const int is_end = expr_binary(e, AD_EQUAL, index, expr_constant(e, ad_int(exact), AD_INT64));
+    return expr_where(e, is_end, expr_constant(e, range->stop, wide), value);
+}
+
+ad_status lower_linspace(job *j, const op_node *node, const tensor *in, const tensor *out) {
+    (void)in;
+    const tensor counter = counter_along(&out->desc, 0);
+    expression e;
+    expr_init(&e);
+    int value = even_steps(&e, &node->params.range, expr_input(&e, 0, AD_INT64));
+    if (dtype_is_integer(out->desc.dtype)) value = expr_unary(&e, AD_FLOOR, value);
+    expr_finish(&e, expr_cast(&e, value, out->desc.dtype));
+    return lower_map(j, &e, out, 1, &counter);
+}
