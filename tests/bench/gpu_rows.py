@@ -185,22 +185,22 @@ def measure_row(table, client, cuda, case, peer, speedup, name):
         cuda.free_all()
 
 
-def skip_all(table, reason):
+def skip_all(table, rows, reason):
     table.section("CUDA back end")
-    for name, *_ in ROWS:
+    for name, *_ in rows:
         table.attempt(name, partial(table.skip, reason=reason))
 
 
-def measure(build, table):
+def measure(build, table, rows=ROWS):
     path = build / "lib/libbench_direct.so"
     if not path.exists():
-        return skip_all(table, "built without CUDA and cuDNN")
+        return skip_all(table, rows, "built without CUDA and cuDNN")
     cuda = Cuda(path.resolve())
     if not cuda.has_gpu():
-        return skip_all(table, "no GPU")
+        return skip_all(table, rows, "no GPU")
     with Daemon(build, "cuda") as daemon, daemon.connect() as client:
         info = client.info()
         print(f"\narrayd: {info.device.decode()}; {info.libraries.decode()}")
         table.section("CUDA back end (float32, TF32 off)")
-        for name, *rest in ROWS:
+        for name, *rest in rows:
             table.attempt(name, partial(measure_row, table, client, cuda, *rest))
