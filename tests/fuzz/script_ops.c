@@ -284,8 +284,8 @@ static void draft_shaping(script *s, draft *d) {
     }
     if (code != OP_REPEAT_EACH) return;
     const int64_t length = d->first.rank > 0 ? d->first.dim[d->first.rank - 1] : 1;
-    d->inputs[d->input_count++] = make_array(s, choose(c, 2) ? AD_BOOL : choose_dtype(c),
-                                             d->first.placement, AD_SHAPE(length));
+    d->inputs[d->input_count++] = script_array(s, choose(c, 2) ? AD_BOOL : choose_dtype(c),
+                                               d->first.placement, AD_SHAPE(length));
     if (!rarely(c)) params->axis = -1;
 }
 
