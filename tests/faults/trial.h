@@ -48,9 +48,12 @@ ad_array *keep(ad_array *x, const char *call, const char *file, int line);
 void expect(const char *label, const ad_array *x);
 #define EXPECT(call) expect(#call, KEEP(call))
 
-#define INSIST(condition)                                                      \
-    ck_assert_msg(condition, "%s: not true: %s; %s", trial_text(), #condition, \
-                  ad_last_error()->text)
+/* Unlike Check's assertions, this writes nothing while it holds, which matters in loops. */
+#define INSIST(condition)                                                                          \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            ck_abort_msg("%s: not true: %s; %s", trial_text(), #condition, ad_last_error()->text); \
+    } while (0)
 const char *trial_text(void);
 
 ad_client *trial_connect(void); /* NULL if that fails */
