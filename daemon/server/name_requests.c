@@ -147,12 +147,12 @@ static ad_status encode_listing(const listing *item, arena *memory, Arrayd__Entr
 ad_status serve_list(connection *c, exchange *x, ad_error *err) {
     const ProtobufCBinaryData after = x->request->list->after;
     arena_allow(&x->memory, MAX_FRAME_BYTES);
-    uint64_t *cursor = arena_alloc(&x->memory, sizeof *cursor);
+    list_cursor *cursor = arena_alloc(&x->memory, sizeof *cursor);
     x->reply.entries = arena_alloc(&x->memory, NAMES_PER_PAGE * sizeof(Arrayd__Entry *));
     if (!cursor || !x->reply.entries) return fail_memory(err);
     if (after.len != 0 && after.len != sizeof *cursor)
         return fail(err, AD_PROTOCOL_ERROR, "'after' did not come from a Reply.");
-    *cursor = 0;
+    *cursor = (list_cursor){0};
     if (after.len > 0) memcpy(cursor, after.data, sizeof *cursor);
 
     listing page[NAMES_PER_PAGE];
@@ -164,6 +164,6 @@ ad_status serve_list(connection *c, exchange *x, ad_error *err) {
         edition_unref(&c->tenant, page[i].edition);
     }
     x->reply.n_entries = (size_t)count;
-    x->reply.next = (ProtobufCBinaryData){*cursor ? sizeof *cursor : 0, (uint8_t *)cursor};
+    x->reply.next = (ProtobufCBinaryData){cursor->serial ? sizeof *cursor : 0, (uint8_t *)cursor};
     return status;
 }

@@ -326,19 +326,20 @@ static int holders_of(const edition *e) {
     return most;
 }
 
-int names_list(tenant *t, const credentials *who, uint64_t *cursor, listing *out, int capacity) {
+int names_list(tenant *t, const credentials *who, list_cursor *cursor, listing *out, int capacity) {
     names *all = t->store->names;
     int count = 0, members = 0;
     pthread_mutex_lock(&all->lock);
-    const slot *s = all->table;
+    const slot *s = find(all, &cursor->key);
+    if (!may_open(s, who) || s->serial != cursor->serial) s = all->table;
     for (; s; s = s->hh.next) {
-        if (s->serial < *cursor || !may_open(s, who)) continue;
+        if (s->serial < cursor->serial || !may_open(s, who)) continue;
         edition *e = s->current;
         if (count == capacity || (members += e->member_count) > MAX_MEMBERS) break;
         out[count++] =
             (listing){edition_ref(e), s->access, e->storages != NULL, e->damaged, holders_of(e)};
     }
-    *cursor = s ? s->serial : 0;
+    *cursor = s ? (list_cursor){s->serial, s->key} : (list_cursor){0};
     pthread_mutex_unlock(&all->lock);
     return count;
 }

@@ -39,9 +39,15 @@ typedef struct listing {
     int holders; /* handles and tokens on its most held member */
 } listing;
 
+/* Where a listing goes on. The key saves a walk from the start, if that name is still there. */
+typedef struct list_cursor {
+    uint64_t serial; /* 0 at first, and after the last */
+    name_key key;
+} list_cursor;
+
 /* Lists at most `capacity` names that `who` may open, with at most MAX_MEMBERS members in all,
- * starting at *cursor (0 at first). Returns how many, and sets *cursor to 0 after the last. */
-int names_list(tenant *t, const credentials *who, uint64_t *cursor, listing *out, int capacity);
+ * starting at *cursor, which it moves past them. Returns how many. */
+int names_list(tenant *t, const credentials *who, list_cursor *cursor, listing *out, int capacity);
 
 bool names_any_transient(names *all);
 
