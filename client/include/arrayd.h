@@ -612,6 +612,8 @@ AD_API ad_array *ad_histogram(const ad_array *x, int64_t bins, double low, doubl
 
 /* ---- Joining, padding and patterns, as in NumPy -------------------------------------------- */
 
+/* Any number of arrays. Past 32 they are joined in groups, which copies each element once more for
+ * each further factor of 32. */
 AD_API ad_array *ad_concat(int count, ad_array *const *arrays, int axis);
 AD_API ad_array *ad_stack(int count, ad_array *const *arrays, int axis);
 
@@ -622,7 +624,9 @@ AD_API ad_array *ad_pad(const ad_array *x, ad_shape low, ad_shape high, ad_pad_m
                         ad_scalar value);
 AD_API ad_array *ad_roll(const ad_array *x, int64_t shift, int axis);
 AD_API ad_array *ad_repeat(const ad_array *x, int64_t times, int axis);
-AD_API ad_array *ad_repeat_each(const ad_array *x, const ad_array *times, int axis); /* it waits */
+
+/* `times` holds one integer, or one for each place along `axis`. The call waits. */
+AD_API ad_array *ad_repeat_each(const ad_array *x, const ad_array *times, int axis);
 AD_API ad_array *ad_tile(const ad_array *x, ad_shape times);
 
 /* Zeros above, or below, diagonal k of the last two axes. */
@@ -669,7 +673,8 @@ typedef enum ad_resize_mode {
     AD_RESIZE_LINEAR_CORNERS /* the same, with the corner pixels' centres kept in place */
 } ad_resize_mode;
 
-/* `size` has one length for each spatial axis. */
+/* `size` has one length for each spatial axis. There is no antialiasing. The linear modes take real
+ * numbers, and round integers to the nearest. */
 AD_API ad_array *ad_resize(const ad_array *x, ad_shape size, ad_resize_mode mode);
 
 /* The transpose of ad_conv(): input (N, C, spatial...) and weight (C, O / groups, kernel...) give

@@ -7,6 +7,7 @@
 #define SECTOR_BYTES 32
 #define MIN_INTERLEAVED (1 << 15) /* elements; a smaller result stays in a cache anyway */
 #define MAX_COLUMNS 8             /* with more, choosing among them costs more than a second pass */
+#define MAX_PASSES 4
 
 typedef struct pieces {
     int axis, count;
@@ -82,11 +83,13 @@ static ad_status join(job *j, const pieces *p, const tensor *out) {
         length * desc->stride[p->axis] * bytes >= filled * SECTOR_BYTES)
         return copy_each(j, p, out);
 
-    /* A GPU has instructions to spare for each word that it moves. A CPU has not. */
-    if (!j->backend->uses_host_memory && bytes >= 4 && length <= MAX_COLUMNS * width &&
-        desc->rank < AD_MAX_RANK)
-        return choose_columns(j, p, width, out);
-    return join_as_planes(j, p, out);
+    if (bytes < 4 || length > MAX_COLUMNS * width || desc->rank == AD_MAX_RANK)
+        return join_as_planes(j, p, out);
+
+    /* A GPU has instructions to spare for each word that it moves. A CPU has not, and does better
+     * to pass over the result a few times. */
+    if (!j->backend->uses_host_memory) return choose_columns(j, p, width, out);
+    return (filled <= MAX_PASSES ? copy_each : join_as_planes)(j, p, out);
 }
 
 ad_status lower_concat(job *j, const op_node *node, const tensor *in, const tensor *out) {

@@ -83,6 +83,10 @@ void map_operand_set(map_operand *operand, const tensor *t, const array_desc *sh
 ad_status lower_copy(job *j, const tensor *target, const tensor *value);
 ad_status lower_fill(job *j, const tensor *target, ad_scalar value);
 
+/* Repeats each element of `in` along every axis, to fill `out`: dense, not empty, of the same dtype
+ * and rank, and with lengths that are multiples of its own. */
+ad_status lower_repeated(job *j, const tensor *out, const tensor *in);
+
 /* The one step that serves a primitive which cannot take a layout or a dtype: *out is a dense,
  * row-major temporary holding `t` as `dtype`. `out` may be `t`. */
 ad_status lower_pack(job *j, const tensor *t, ad_dtype dtype, tensor *out);

@@ -32,7 +32,7 @@ const lowering lowerings[OP_END] = {
     [OP_TILE] = {lower_tile},
     [OP_TRIL] = {lower_triangle, .fusible = true, .takes_fused = true},
     [OP_TRIU] = {lower_triangle, .fusible = true, .takes_fused = true},
-    [OP_EYE] = {lower_eye, .fusible = true},
+    [OP_EYE] = {lower_eye},
     [OP_LINSPACE] = {lower_linspace, .fusible = true},
     [OP_RESIZE] = {lower_resize},
     [OP_CONV_TRANSPOSE] = {lower_conv_transpose},

@@ -1,38 +1,36 @@
-/* tril, triu, eye and linspace: each is one map over a counter. */
+/* tril, triu, eye and linspace: values that follow from an element's position. */
+#include "ops/integers.h"
 #include "ops/lower.h"
-
-/* Column less row, over the last two axes. */
-static tensor diagonal_numbers(const array_desc *shape) {
-    tensor numbers = counter_along(shape, shape->rank - 1);
-    numbers.desc.stride[shape->rank - 2] = -1;
-    return numbers;
-}
-
-/* Compares input 0, from diagonal_numbers(), with the node's diagonal. */
-static int test_diagonal(expression *e, ad_function test, const op_node *node) {
-    const int number = expr_input(e, 0, AD_INT64);
-    return expr_binary(e, test, number,
-                       expr_constant(e, ad_int(node->params.shaping.amount), AD_INT64));
-}
 
 ad_status lower_triangle(job *j, const op_node *node, const tensor *in, const tensor *out) {
     const ad_dtype dtype = out->desc.dtype;
+    tensor operands[] = {*in, counter_along(&out->desc, out->desc.rank - 1)};
+    operands[1].desc.stride[out->desc.rank - 2] = -1; /* column less row */
+
     expression e;
     expr_init(&e);
+    const int element = expr_input(&e, 0, dtype), diagonal = expr_input(&e, 1, AD_INT64);
+    const int last = expr_constant(&e, ad_int(node->params.shaping.amount), AD_INT64);
     const int kept =
-        test_diagonal(&e, node->code == OP_TRIL ? AD_LESS_EQUAL : AD_GREATER_EQUAL, node);
-    const int element = expr_input(&e, 1, dtype);
+        expr_binary(&e, node->code == OP_TRIL ? AD_LESS_EQUAL : AD_GREATER_EQUAL, diagonal, last);
     expr_finish(&e, expr_where(&e, kept, element, expr_constant(&e, ad_int(0), dtype)));
-    return lower_map(j, &e, out, 2, (const tensor[]){diagonal_numbers(&out->desc), *in});
+    return lower_map(j, &e, out, 2, operands);
 }
 
 ad_status lower_eye(job *j, const op_node *node, const tensor *in, const tensor *out) {
     (void)in;
-    const tensor numbers = diagonal_numbers(&out->desc);
-    expression e;
-    expr_init(&e);
-    expr_finish(&e, expr_cast(&e, test_diagonal(&e, AD_EQUAL, node), out->desc.dtype));
-    return lower_map(j, &e, out, 1, &numbers);
+    const int64_t k = node->params.shaping.amount;
+    const int64_t rows = out->desc.dim[0], columns = out->desc.dim[1];
+    TRY(lower_fill(j, out, ad_int(0)));
+    if (k <= -rows || k >= columns) return AD_OK;
+
+    const int64_t row = greatest(-k, 0), column = greatest(k, 0);
+    const int64_t size = rows * columns;
+    tensor diagonal = *out;
+    desc_reshape(&diagonal.desc, 1, &size);
+    j->work = least(rows - row, columns - column);
+    desc_narrow(&diagonal.desc, 0, row * columns + column, j->work, columns + 1);
+    return lower_fill(j, &diagonal, ad_int(1));
 }
 
 static double imaginary_part(const ad_scalar *literal) {

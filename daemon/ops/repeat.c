@@ -39,17 +39,18 @@ static ad_status copy_stretched(job *j, const stretched *s, const tensor *in, co
     return AD_OK;
 }
 
-static ad_status repeat_evenly(job *j, int along, const tensor *in, const tensor *out) {
+ad_status lower_repeated(job *j, const tensor *out, const tensor *in) {
     stretched s = {0};
     for (int axis = 0; axis < in->desc.rank; axis++) {
         add_axis(&s, in->desc.dim[axis], in->desc.stride[axis]);
-        if (axis == along) add_axis(&s, out->desc.dim[axis] / in->desc.dim[axis], 0);
+        add_axis(&s, out->desc.dim[axis] / in->desc.dim[axis], 0);
     }
     return copy_stretched(j, &s, in, out);
 }
 
 ad_status lower_repeat(job *j, const op_node *node, const tensor *in, const tensor *out) {
-    return repeat_evenly(j, node->params.shaping.axis, in, out);
+    (void)node;
+    return lower_repeated(j, out, in);
 }
 
 ad_status lower_tile(job *j, const op_node *node, const tensor *in, const tensor *out) {
@@ -120,6 +121,6 @@ ad_status lower_repeat_each(job *j, const op_node *node, const tensor *in, const
     TRY(job_output(j, 0, shape.rank, shape.dim, &result));
     j->work = desc_size(&result.desc);
     if (j->work == 0) return AD_OK;
-    return is_even ? repeat_evenly(j, axis, in, &result)
+    return is_even ? lower_repeated(j, &result, in)
                    : repeat_up_to(j, &ends, axis, in, &result);
 }

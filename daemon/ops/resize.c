@@ -107,10 +107,22 @@ static int order_axes(const array_desc *in, const array_desc *out, int axes[3]) 
     return count;
 }
 
+/* Growing by a power of two, no rounding can move a sample, so nearest repeats each pixel. */
+static bool grows_by_powers_of_two(const array_desc *in, const array_desc *out) {
+    for (int axis = 2; axis < in->rank; axis++) {
+        const int64_t times = out->dim[axis] / in->dim[axis];
+        if (times * in->dim[axis] != out->dim[axis] || (times & (times - 1)) != 0) return false;
+    }
+    return true;
+}
+
 ad_status lower_resize(job *j, const op_node *node, const tensor *in, const tensor *out) {
     const ad_resize_mode mode = node->params.shaping.resize_mode;
     const ad_dtype dtype = out->desc.dtype;
     const ad_dtype working = mode == AD_RESIZE_NEAREST ? dtype : dtype_promote(dtype, AD_FLOAT32);
+    if (mode == AD_RESIZE_NEAREST && grows_by_powers_of_two(&in->desc, &out->desc))
+        return lower_repeated(j, out, in);
+
     int axes[3];
     const int count = order_axes(&in->desc, &out->desc, axes);
     if (count == 0) return lower_copy(j, out, in);

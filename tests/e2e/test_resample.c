@@ -41,7 +41,8 @@ TEST_EACH(resize_takes_every_mode_and_view_in_one_to_three_dimensions, 9) {
         ad_shape size = {rank - 2};
         for (int axis = 2; axis < rank; axis++) {
             from.dim[axis] = rng_range(&r, 1, 6);
-            shape.dim[axis] = size.dim[axis - 2] = rng_range(&r, 1, 9);
+            shape.dim[axis] = size.dim[axis - 2] =
+ round % 7 == 1 ? from.dim[axis] << rng_range(&r, 0, 2) : rng_range(&r, 1, 9);
         }
         const ad_dtype dtype = kinds[round % 5].dtype;
         const model x =

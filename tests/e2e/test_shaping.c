@@ -38,7 +38,8 @@ static int64_t modulo(int64_t a, int64_t n) {
 
 /* ---- Joining ------------------------------------------------------------------------------- */
 
-static void check_concat(const model *pieces, int count, int axis, ad_dtype dtype) {
+/* Returns how many launches it took. */
+static uint64_t check_concat(const model *pieces, int count, int axis, ad_dtype dtype) {
     ad_array *arrays[100] = {0};
     ad_shape shape = pieces[0].shape;
     shape.dim[axis] = 0;
@@ -46,7 +47,9 @@ static void check_concat(const model *pieces, int count, int axis, ad_dtype dtyp
         arrays[k] = pieces[k].array;
         shape.dim[axis] += pieces[k].shape.dim[axis];
     }
+    const uint64_t before = info_of(client()).launches;
     const model y = model_dense(ad_concat(count, arrays, axis - shape.rank), dtype, shape);
+    const uint64_t launches = info_of(client()).launches - before;
     EACH_ELEMENT(y) {
         const model *piece = pieces;
         for (; at[axis] >= piece->shape.dim[axis]; piece++)
@@ -54,6 +57,7 @@ static void check_concat(const model *pieces, int count, int axis, ad_dtype dtyp
         model_set(&y, i, element(piece, at));
     }
     model_check(&y, "concat");
+    return launches;
 }
 
 TEST(concat_takes_every_dtype_view_and_count) {
@@ -94,10 +98,9 @@ TEST(large_joins_of_narrow_pieces_are_right) {
                                      AD_SHAPE(33001 / row, cases[c].widths[k], cases[c].inner),
                                      AD_DEVICE, -99, 99);
         pieces[0] = model_flip(&pieces[0], 0);
-        const uint64_t launches = info_of(client()).launches;
-        check_concat(pieces, cases[c].count, 1, cases[c].rest);
+        const uint64_t launches = check_concat(pieces, cases[c].count, 1, cases[c].rest);
         if (c < 2 && strcmp(info_of(client()).backend, "cuda") == 0)
-            ck_assert_uint_eq(info_of(client()).launches, launches + 1);
+            ck_assert_uint_eq(launches, 1);
     }
 }
 
