@@ -154,6 +154,37 @@ typedef struct pick_plan {
     int64_t length, step;
 } pick_plan;
 
+typedef enum scatter_mode {
+    SCATTER_LAST,     /* of repeated picks, the last wins */
+    SCATTER_DISTINCT, /* the same if none repeats; otherwise any may */
+    SCATTER_ADD       /* in an order that the plan and the picks decide; not for 16-bit floats */
+} scatter_mode;
+
+#define MAX_SCATTER_PICKS (INT64_C(1) << 26) /* bounds the scratch of a back end that sorts them */
+
+/* Writes from `direct` to `picked`, skipping picks that are out of range. Axis 0 is the list of
+ * picks, and `picked` has stride 0 along it. Along the other axes the picks do, and `picked` has
+ * positive strides that decrease. Integer elements are unsigned. */
+typedef struct scatter_plan {
+    scatter_mode mode;
+    pick_plan pairs;
+} scatter_plan;
+
+#define COMPACT_TILE 4096
+#define COMPACT_ALIGNMENT 16
+
+/* Keeps the elements whose flag is not 0, in two steps with a running sum of the tallies between.
+ *   count_flags  sets each tile's tally, and reads nothing after it in this plan
+ *   compact      writes them; if flags have changed since, a tile gives as many as it was counted */
+typedef struct compact_plan {
+    const uint8_t *flags; /* aligned to COMPACT_ALIGNMENT */
+    int64_t length;
+    int64_t *tallies;   /* one for each COMPACT_TILE flags */
+    const void *source; /* dense, or NULL for each element's position, as int64 */
+    ad_dtype dtype;
+    void *out;
+} compact_plan;
+
 /* out[i] is how many elements of `table` order before values[i], or with `right` before or with it,
  * by sort_key_T(). All are dense. An unsorted table gives some number in [0, table_length]. */
 typedef struct search_plan {

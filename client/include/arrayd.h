@@ -570,9 +570,9 @@ AD_API ad_array *ad_layer_norm(const ad_array *x, ad_axes axes,
 AD_API ad_array *ad_l2_normalize(const ad_array *x, ad_axes axes,
                                  double epsilon); /* x / max(norm, epsilon) */
 
-/* ---- Indexing by arrays. These calls wait, because the verdict or the shape depends on the data.
- * Indices have any integer dtype. One outside [-n, n) is AD_INDEX_OUT_OF_RANGE, and then nothing is
- * written. ------------------------------------------------------------------------------------ */
+/* ---- Indexing by arrays. All but ad_histogram() wait, because the verdict or the shape depends on
+ * the data. Indices have any integer dtype. One outside [-n, n) is AD_INDEX_OUT_OF_RANGE, and then
+ * nothing is written. A value, index or mask that overlaps its target is read first. ----------- */
 
 /* NumPy's x[:, ..., indices[0], indices[1], ...], with `count` index arrays for the axes from
  * `axis` on. They broadcast together, and their shape takes the place of those axes. */

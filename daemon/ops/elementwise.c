@@ -95,14 +95,6 @@ ad_status lower_reshape(job *j, const op_node *node, const tensor *in, const ten
     return lower_copy(j, &target, in);
 }
 
-static bool may_overlap(const tensor *a, const tensor *b) {
-    if (a->base != b->base) return false;
-    int64_t a_low, a_high, b_low, b_high;
-    desc_extent(&a->desc, &a_low, &a_high);
-    desc_extent(&b->desc, &b_low, &b_high);
-    return a_low < b_high && b_low < a_high;
-}
-
 /* Whether computing `value` straight into `target` could read an element that is already written.
  */
 static bool reads_what_it_writes(const tensor *target, const tensor *value) {
@@ -112,7 +104,7 @@ static bool reads_what_it_writes(const tensor *target, const tensor *value) {
     expr_finish(&identity, expr_input(&identity, 0, value->desc.dtype));
     computation_resolve(&identity, 1, value, &sources);
     for (tensor *source = sources.in; source < sources.in + sources.count; source++) {
-        if (!may_overlap(target, source)) continue;
+        if (!tensor_may_overlap(target, source)) continue;
         desc_broadcast(&source->desc, target->desc.rank, target->desc.dim);
         if (!tensor_equal(source, target)) return true;
     }

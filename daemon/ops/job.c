@@ -14,6 +14,14 @@ tensor counter_along(const array_desc *shape, int axis) {
     return counter;
 }
 
+bool tensor_may_overlap(const tensor *a, const tensor *b) {
+    if (a->base != b->base) return false;
+    int64_t a_low, a_high, b_low, b_high;
+    desc_extent(&a->desc, &a_low, &a_high);
+    desc_extent(&b->desc, &b_low, &b_high);
+    return a_low < b_high && b_low < a_high;
+}
+
 job job_begin(lane *l, int64_t work, ad_error *err) {
     return (job){
         .lane = l, .stream = l->stream, .backend = l->stream->backend, .err = err, .work = work};

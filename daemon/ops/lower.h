@@ -18,6 +18,7 @@ typedef struct tensor {
 } tensor;
 
 void *tensor_data(const tensor *t);
+bool tensor_may_overlap(const tensor *a, const tensor *b); /* neither is empty or fused */
 
 /* A counter of that shape, whose value is the index along `axis`. */
 tensor counter_along(const array_desc *shape, int axis);
@@ -107,4 +108,7 @@ lower_fn lower_random;
 lower_fn lower_concat, lower_stack, lower_roll, lower_pad, lower_repeat, lower_repeat_each,
     lower_tile, lower_triangle, lower_eye, lower_linspace, lower_resize;
 lower_fn lower_matmul, lower_conv, lower_conv_transpose;
+lower_fn lower_gather, lower_take_along_axis, lower_scatter, lower_gather_masked,
+    lower_scatter_masked;
+lower_fn lower_nonzero, lower_unique, lower_bincount, lower_histogram;
 lower_fn lower_sort, lower_argsort, lower_topk, lower_quantile, lower_searchsorted;

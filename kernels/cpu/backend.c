@@ -110,6 +110,9 @@ static const backend_ops cpu_ops = {
     .bracket_rows = cpu_bracket_rows,
     .sort_network = cpu_sort_network,
     .gather = cpu_gather,
+    .scatter = cpu_scatter,
+    .count_flags = cpu_count_flags,
+    .compact = cpu_compact,
     .search = cpu_search,
 };
 

@@ -1,4 +1,5 @@
 /* gather and scatter: a range of the index space is walked as matrices of its last two axes. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/pick.h"
@@ -6,6 +7,7 @@
 #include "cpu/gather.h"
 
 #define TASK_ELEMENTS (1 << 16)
+#define ROUND_ELEMENTS (1 << 18) /* of a scatter in order, for each of its tasks */
 #define ROWS_AHEAD 8 /* far enough that a row has come from memory when its turn comes */
 
 /* One operand of a matrix. Strides are in bytes. */
@@ -18,10 +20,26 @@ typedef struct matrix {
     int64_t rows, cols;
     side direct, picked, picks;
     int64_t length, step; /* the step is in bytes */
+    uint64_t first_owned, owned; /* the positions that a scatter may write */
     ad_dtype dtype, pick_dtype;
 } matrix;
 
 typedef void matrix_fn(const matrix *m);
+
+/* One task's part of a plan: elements in row-major order, and positions. */
+typedef struct share {
+    int64_t first, end;
+    int64_t first_position, end_position;
+} share;
+
+static int64_t task_count(const pick_plan *plan) {
+    return divide_up(pick_plan_size(plan), TASK_ELEMENTS);
+}
+
+static share task_share(const pick_plan *plan, int64_t task) {
+    return (share){task * TASK_ELEMENTS, min64((task + 1) * TASK_ELEMENTS, pick_plan_size(plan)), 0,
+                   plan->length};
+}
 
 static side side_at(const pick_plan *plan, const map_operand *operand, const int64_t *index) {
     const int64_t size = (int64_t)ad_dtype_size(operand->dtype);
@@ -33,14 +51,15 @@ static side side_at(const pick_plan *plan, const map_operand *operand, const int
     return s;
 }
 
-/* Visits one task's elements in row-major order. */
-static void walk(const pick_plan *plan, int64_t first, int64_t end, matrix_fn *visit) {
+static void walk(const pick_plan *plan, share part, matrix_fn *visit) {
     const int last = plan->rank - 1;
     matrix m = {.length = plan->length,
                 .step = plan->step * (int64_t)ad_dtype_size(plan->picked.dtype),
-                .dtype = plan->picked.dtype,
+.first_owned = (uint64_t)part.first_position,
+.owned = (uint64_t)(part.end_position - part.first_position),
+.dtype = plan->picked.dtype,
                 .pick_dtype = plan->picks.dtype};
-    for (; first < end; first += m.rows * m.cols) {
+    for (int64_t first = part.first, end = part.end; first < end; first += m.rows * m.cols) {
         int64_t index[AD_MAX_RANK] = {0};
         for (int64_t axis = last, rest = first; axis >= 0; rest /= plan->dim[axis--])
             index[axis] = rest % plan->dim[axis];
@@ -115,12 +134,132 @@ static void gather_matrix(const matrix *m) {
 
 static void gather_task(void *context, int64_t index, int worker) {
     (void)worker;
-    const pick_plan *plan = context;
-    walk(plan, index * TASK_ELEMENTS, min64((index + 1) * TASK_ELEMENTS, pick_plan_size(plan)),
-         gather_matrix);
+    walk(context, task_share(context, index), gather_matrix);
 }
 
 ad_status cpu_gather(stream *s, const pick_plan *plan, ad_error *err) {
-    return cpu_run(s, divide_up(pick_plan_size(plan), TASK_ELEMENTS), gather_task, (void *)plan,
-                   err);
+    return cpu_run(s, task_count(plan), gather_task, (void *)plan, err);
+}
+
+/* ---- Scatter ------------------------------------------------------------------------------- */
+
+#define ADDED_TYPES(X) \
+    X(AD_BOOL, b8) X(AD_UINT8, u8) X(AD_UINT16, u16) X(AD_UINT32, u32) X(AD_UINT64, u64) X(AD_FLOAT32, f32) X(AD_FLOAT64, f64) X(AD_COMPLEX64, c64) X(AD_COMPLEX128, c128)
+
+/* `added` is the dtype to add in, or 0 to assign. Callers pass constants. */
+INLINE void put(char *to, const char *from, int64_t size, ad_dtype added) {
+#define ADD(dtype, T) \
+    case dtype: *(T *)to = add_##T(*(T *)to, *(const T *)from); break;
+    switch (added) {
+        ADDED_TYPES(ADD)
+    default: memcpy(to, from, (size_t)size);
+    }
+#undef ADD
+}
+
+INLINE void put_row(const matrix *m, char *to, const char *from, int64_t size, ad_dtype added) {
+    if (!added) {
+        copy_row(to, m->picked.col, from, m->direct.col, m->cols, size);
+    } else if (m->picked.col == size && m->direct.col == size) {
+        INDEPENDENT
+        for (int64_t col = 0; col < m->cols; col++)
+            put(to + col * size, from + col * size, size, added);
+    } else {
+        for (int64_t col = 0; col < m->cols; col++)
+            put(to + col * m->picked.col, from + col * m->direct.col, size, added);
+    }
+}
+
+INLINE void scatter_rows(const matrix m, int64_t size, ad_dtype added) {
+    for (int64_t row = 0; row < m.rows; row++) {
+        const int64_t pick = load_pick(m.picks.at + row * m.picks.row, m.pick_dtype);
+        const u64 position = pick_position(pick, m.length);
+        if (position - m.first_owned >= m.owned) continue;
+        put_row(&m, m.picked.at + row * m.picked.row + (int64_t)position * m.step,
+                m.direct.at + row * m.direct.row, size, added);
+    }
+}
+
+INLINE void scatter_each(const matrix m, int64_t size, ad_dtype added, ad_dtype pick_dtype) {
+    for (int64_t row = 0; row < m.rows; row++) {
+        char *target = m.picked.at + row * m.picked.row;
+        const char *values = m.direct.at + row * m.direct.row;
+        const char *picks = m.picks.at + row * m.picks.row;
+        for (int64_t col = 0; col < m.cols; col++) {
+            const u64 position =
+                pick_position(load_pick(picks + col * m.picks.col, pick_dtype), m.length);
+            if (position - m.first_owned < m.owned)
+                put(target + (int64_t)position * m.step, values + col * m.direct.col, size, added);
+        }
+    }
+}
+
+INLINE void scatter_typed(const matrix *m, int64_t size, ad_dtype added) {
+    if (m->picks.col == 0)
+        scatter_rows(*m, size, added);
+    else if (m->pick_dtype == AD_INT64)
+        scatter_each(*m, size, added, AD_INT64);
+    else if (m->pick_dtype == AD_INT32)
+        scatter_each(*m, size, added, AD_INT32);
+    else
+        scatter_each(*m, size, added, AD_UINT32);
+}
+
+static void assign_matrix(const matrix *m) {
+    WITH_ELEMENT_SIZE(ad_dtype_size(m->dtype), scatter_typed(m, size, 0))
+}
+
+static void add_matrix(const matrix *m) {
+#define ADD(added, T) \
+    if (m->dtype == (added)) scatter_typed(m, sizeof(T), added);
+    ADDED_TYPES(ADD)
+#undef ADD
+}
+
+typedef struct scatter_job {
+    pick_plan pairs;
+    matrix_fn *visit;
+    int owners;         /* how many tasks share out the positions */
+    int64_t first, end; /* the elements of this round */
+} scatter_job;
+
+static void scatter_distinct_task(void *context, int64_t index, int worker) {
+    (void)worker;
+    const scatter_job *job = context;
+    walk(&job->pairs, task_share(&job->pairs, index), job->visit);
+}
+
+static void scatter_owned_task(void *context, int64_t owner, int worker) {
+    (void)worker;
+    const scatter_job *job = context;
+    const int64_t length = job->pairs.length, each = divide_up(length, job->owners);
+    const share mine = {job->first, job->end, min64(owner * each, length),
+                        min64((owner + 1) * each, length)};
+    walk(&job->pairs, mine, job->visit);
+}
+
+/* Repeats must land in order, so one task writes each position. Wide rows are worth several tasks,
+ * each of which reads every pick. */
+static ad_status scatter_in_order(stream *s, scatter_job *job, ad_error *err) {
+    const pick_plan *pairs = &job->pairs;
+    const int last = pairs->rank - 1;
+    const int64_t size = pick_plan_size(pairs);
+    const bool wide = pairs->picks.stride[last] == 0 &&
+                      pairs->dim[last] * (int64_t)ad_dtype_size(pairs->direct.dtype) >= 2 * CACHE_LINE;
+    job->owners = wide ? cpu_width(s, min64(pairs->length, divide_up(size, TASK_ELEMENTS))) : 1;
+    for (job->first = 0; job->first < size; job->first = job->end) {
+        job->end = min64(job->first + (int64_t)ROUND_ELEMENTS * job->owners, size);
+        TRY(cpu_run(s, job->owners, scatter_owned_task, job, err));
+    }
+    return AD_OK;
+}
+
+ad_status cpu_scatter(stream *s, const scatter_plan *plan, ad_error *err) {
+    scatter_job job = {plan->pairs, plan->mode == SCATTER_ADD ? add_matrix : assign_matrix};
+    int place = 0; /* of the list's axis, so that the target is walked in the order of memory */
+    while (place + 1 < job.pairs.rank && job.pairs.picked.stride[place + 1] > llabs(job.pairs.step))
+        place++;
+    pick_plan_move_axis(&job.pairs, 0, place);
+    if (plan->mode != SCATTER_DISTINCT) return scatter_in_order(s, &job, err);
+    return cpu_run(s, task_count(&job.pairs), scatter_distinct_task, &job, err);
 }

@@ -1,12 +1,6 @@
 /* Ops that copy elements, into a new array or an existing one. */
 #include "rules/checks.h"
 
-ad_status check_cast_of(const op_node *node, int index, ad_dtype to, ad_error *err) {
-    const ad_status status = dtype_check_cast(node->in[index]->dtype, to, err);
-    if (status != AD_OK) blame_input(node, index, err);
-    return status;
-}
-
 ad_status check_cast(op_node *node, ad_error *err) {
     const form_params *form = &node->params.form;
     TRY(check_dtype(form->dtype, err));

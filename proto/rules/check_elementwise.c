@@ -36,39 +36,12 @@ ad_status elementwise_compile(const op_node *node, expression *out, ad_error *er
                            dtypes, out, err);
 }
 
-static ad_status common_shape(const op_node *node, ad_shape *shape, ad_error *err) {
-    shape->rank = 0;
-    for (int i = 0; i < node->input_count; i++)
-        if (node->in[i]->rank > shape->rank) shape->rank = node->in[i]->rank;
-    for (int back = 1; back <= shape->rank; back++) {
-        int64_t *length = &shape->dim[shape->rank - back];
-        int setter = 0;
-        *length = 1;
-        for (int i = 0; i < node->input_count; i++) {
-            const array_desc *x = node->in[i];
-            const int64_t own = back <= x->rank ? x->dim[x->rank - back] : 1;
-            if (own == 1 || own == *length) continue;
-            if (*length != 1) {
-                error_set(err, AD_SHAPE_MISMATCH,
-                          "shapes %s and %s do not broadcast together; axis %d differs.",
-                          desc_shape_text(node->in[setter]).text, desc_shape_text(x).text, -back);
-                blame_input(node, i, err);
-                err->expected.shape = desc_shape(node->in[setter]);
-                return AD_SHAPE_MISMATCH;
-            }
-            *length = own;
-            setter = i;
-        }
-    }
-    return AD_OK;
-}
-
 ad_status check_elementwise(op_node *node, ad_error *err) {
     expression e;
     ad_shape shape;
     TRY(elementwise_compile(node, &e, err));
     node->instructions = e.count;
     node->constants = e.constant_count;
-    TRY(common_shape(node, &shape, err));
+    TRY(common_shape(node, 0, &shape, err));
     return add_output(node, expr_dtype(&e), shape.rank, shape.dim, AD_ROW_MAJOR, err);
 }

@@ -14,13 +14,6 @@ static ad_status check_axis(op_node *node, ad_error *err) {
                       p->axis, node->in[0]->dim[p->axis]);
 }
 
-static ad_status refuse_complex(const op_node *node, int index, ad_error *err) {
-    if (dtype_kind_of(node->in[index]->dtype) != KIND_COMPLEX) return AD_OK;
-    return fail_input(node, index, err, AD_DTYPE_MISMATCH,
-                      "'%s' is %s, and this op takes real numbers only.",
-                      op_input_name(node, index).text, ad_dtype_name(node->in[index]->dtype));
-}
-
 static ad_status check_comparator(const op_node *node, int operands, ad_error *err) {
     ad_dtype dtypes[OP_MAX_INPUTS];
     for (int i = 0; i < node->input_count; i++) {

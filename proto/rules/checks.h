@@ -15,6 +15,9 @@ check_fn check_elementwise, check_snapshot;
 check_fn check_concat, check_stack, check_roll, check_pad, check_repeat, check_repeat_each,
     check_tile, check_triangle, check_resize;
 check_fn check_matmul, check_conv, check_conv_transpose;
+check_fn check_gather, check_take_along_axis, check_scatter, check_gather_masked,
+    check_scatter_masked;
+check_fn check_nonzero, check_unique, check_bincount, check_histogram;
 check_fn check_sort, check_argsort, check_topk, check_median, check_quantile, check_searchsorted;
 
 /* fail(), blaming input `index`. The error's `actual` describes that input. */
@@ -37,6 +40,11 @@ ad_status check_images(const op_node *node, ad_error *err);
 /* Broadcasts *desc, a copy of input `index`, or explains why it cannot; `to` words the shape. */
 ad_status broadcast_input(const op_node *node, int index, array_desc *desc, const ad_shape *shape,
                           const char *to, ad_error *err);
+
+/* The shape that the inputs from `first` on broadcast to. */
+ad_status common_shape(const op_node *node, int first, ad_shape *shape, ad_error *err);
+
+ad_status refuse_complex(const op_node *node, int index, ad_error *err);
 
 /* Appends a dense output in node->placement. */
 ad_status add_output(op_node *node, ad_dtype dtype, int rank, const int64_t *dim, ad_order order,

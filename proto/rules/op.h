@@ -56,6 +56,16 @@ typedef enum op_code {
     OP_LINSPACE,
     OP_RESIZE,
     OP_CONV_TRANSPOSE,
+    OP_GATHER,
+    OP_TAKE_ALONG_AXIS,
+    OP_SCATTER,
+    OP_SCATTER_ADD,
+    OP_GATHER_MASKED,
+    OP_SCATTER_MASKED,
+    OP_NONZERO,
+    OP_UNIQUE,
+    OP_BINCOUNT,
+    OP_HISTOGRAM,
     OP_END
 } op_code;
 
@@ -68,6 +78,7 @@ typedef enum op_family {
     FAMILY_RANDOM,
     FAMILY_AXIS,
     FAMILY_PRODUCT,
+    FAMILY_INDEXING,
     FAMILY_ORDERING,
     FAMILY_ELEMENTWISE
 } op_family;
@@ -115,6 +126,13 @@ typedef struct axis_params {
     int64_t start, stop, step; /* index uses start alone */
 } axis_params;
 
+typedef struct indexing_params {
+    int axis;
+    int64_t bins; /* for bincount, the least */
+    double low, high;
+    bool with_indices, with_inverse, with_counts;
+} indexing_params;
+
 typedef struct ordering_params {
     int axis;
     ad_direction direction;
@@ -141,6 +159,7 @@ typedef union op_params {
     random_params random;
     axis_params axis;
     ad_conv_options product; /* matmul uses precision alone */
+    indexing_params indexing;
     ordering_params ordering;
     elementwise_params elementwise;
 } op_params;

@@ -20,6 +20,7 @@ typedef struct wire_op {
         Arrayd__Random random;
         Arrayd__Axis axis;
         Arrayd__Product product;
+        Arrayd__Indexing indexing;
         Arrayd__Ordering ordering;
         Arrayd__Elementwise elementwise;
     } params;

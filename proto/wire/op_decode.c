@@ -86,6 +86,11 @@ static ad_status product_decode(const Arrayd__Product *product, ad_conv_options 
     return spatial_decode(product->pad_high, product->n_pad_high, out->pad_high, err);
 }
 
+static indexing_params indexing_decode(const Arrayd__Indexing *in) {
+    return (indexing_params){in->axis,         in->bins,         in->low,        in->high,
+                             in->with_indices, in->with_inverse, in->with_counts};
+}
+
 static term term_decode(const Arrayd__Term *in) {
     term t = {.kind = (term_kind)in->kind_case, .arg_count = (int)in->n_args};
     for (size_t i = 0; i < in->n_args && i < COUNT_OF(t.arg); i++)
@@ -143,6 +148,7 @@ static const Arrayd__Op__ParamsCase family_fields[] = {
     [FAMILY_SHAPING] = ARRAYD__OP__PARAMS_SHAPING,
     [FAMILY_AXIS] = ARRAYD__OP__PARAMS_AXIS,
     [FAMILY_PRODUCT] = ARRAYD__OP__PARAMS_PRODUCT,
+    [FAMILY_INDEXING] = ARRAYD__OP__PARAMS_INDEXING,
     [FAMILY_ORDERING] = ARRAYD__OP__PARAMS_ORDERING,
     [FAMILY_ELEMENTWISE] = ARRAYD__OP__PARAMS_ELEMENTWISE,
 };
@@ -184,6 +190,10 @@ static ad_status params_decode(const Arrayd__Op *op, op_params *params, term *te
                               &params->shaping, err);
     case FAMILY_RANGE:
         params->range = range_decode(OR_EMPTY(range, Arrayd__Range, ARRAYD__RANGE__INIT));
+        break;
+    case FAMILY_INDEXING:
+        params->indexing =
+            indexing_decode(OR_EMPTY(indexing, Arrayd__Indexing, ARRAYD__INDEXING__INIT));
         break;
     case FAMILY_AXIS:
         params->axis = axis_decode(OR_EMPTY(axis, Arrayd__Axis, ARRAYD__AXIS__INIT));

@@ -125,6 +125,19 @@ static void product_encode(const ad_conv_options *params, wire_op *out) {
     product->precision = (Arrayd__Precision)params->precision;
 }
 
+static void indexing_encode(const indexing_params *params, wire_op *out) {
+    Arrayd__Indexing *indexing = out->op.indexing = &out->params.indexing;
+    out->op.params_case = ARRAYD__OP__PARAMS_INDEXING;
+    *indexing = (Arrayd__Indexing)ARRAYD__INDEXING__INIT;
+    indexing->axis = params->axis;
+    indexing->bins = params->bins;
+    indexing->low = params->low;
+    indexing->high = params->high;
+    indexing->with_indices = params->with_indices;
+    indexing->with_inverse = params->with_inverse;
+    indexing->with_counts = params->with_counts;
+}
+
 static void term_encode(const term *t, Arrayd__Term *out, wire_scalar *scalar) {
     *out = (Arrayd__Term)ARRAYD__TERM__INIT;
     out->kind_case = (Arrayd__Term__KindCase)t->kind;
@@ -195,6 +208,7 @@ ad_status op_encode(const op_node *node, wire_op *out, ad_error *err) {
     case FAMILY_RANDOM: return random_encode(&node->params.random, out, err);
     case FAMILY_SHAPING: return shaping_encode(&node->params.shaping, out, err);
     case FAMILY_RANGE: range_encode(&node->params.range, out); break;
+    case FAMILY_INDEXING: indexing_encode(&node->params.indexing, out); break;
     case FAMILY_AXIS: axis_encode(&node->params.axis, out); break;
     case FAMILY_PRODUCT: product_encode(&node->params.product, out); break;
     case FAMILY_NONE: break;

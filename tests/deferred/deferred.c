@@ -25,6 +25,9 @@
     X(bracket_rows, bracket_plan) \
     X(sort_network, network_plan) \
     X(gather, pick_plan) \
+    X(scatter, scatter_plan) \
+    X(count_flags, compact_plan) \
+    X(compact, compact_plan) \
     X(search, search_plan)
 // clang-format on
 

@@ -32,9 +32,10 @@ foreach(source ${sources})
 endforeach()
 
 # These kernels share the most between threads, so they also run with threads and blocks reversed.
+add_test(NAME e2e.sim.index_kernels.reverse COMMAND e2e_index_kernels)
 add_test(NAME e2e.sim.sort_kernels.reverse COMMAND e2e_sort_kernels)
 set_tests_properties(
-  e2e.sim.sort_kernels.reverse
+  e2e.sim.index_kernels.reverse e2e.sim.sort_kernels.reverse
   PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "ARRAYD_TEST_BACKEND=sim;ARRAYD_SIM_ORDER=reverse")
 
 add_dependencies(e2e_examples frame_ring search_workers)

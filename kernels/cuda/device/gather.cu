@@ -8,7 +8,7 @@
 KERNEL(gather, PICK_THREADS, pick_params) {
     const u32 first = blockIdx.x * (PICK_THREADS * PICK_ITEMS) + threadIdx.x;
     place at[PICK_ITEMS];
-    locate(&p, first, at);
+    locate(&p, first, PICK_ITEMS, at);
 
     ELEMENT element[PICK_ITEMS];
     UNROLL for (int k = 0; k < PICK_ITEMS; k++) {

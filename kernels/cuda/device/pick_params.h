@@ -20,3 +20,27 @@ typedef struct pick_params {
     u32 items, rank;
     pick_axis axis[PICK_MAX_RANK];
 } pick_params;
+
+#define TALLY_THREADS 512
+#define TALLY_SLOTS 4096
+#define RUN_CHUNK 8
+
+/* One level of a scatter by sorted keys. */
+typedef struct run_params {
+    pick_params chunks; /* the picks are the keys, and the outermost axis counts chunks of them */
+    const u32 *order;   /* which value goes with each key, or NULL if they are in step */
+    i64 value_step;
+    u32 count, slice;                    /* keys, and elements for each */
+    void *carried_keys, *carried_values; /* dense; NULL if this level is the last */
+} run_params;
+
+#define COMPACT_THREADS 256
+#define COMPACT_ITEMS 16
+
+typedef struct compact_params {
+    const u8 *flags;
+    i64 length;
+    i64 *tallies;
+    const void *source;
+    void *out;
+} compact_params;
