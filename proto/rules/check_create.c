@@ -1,4 +1,5 @@
 /* Ops that make an array from nothing. */
+#include <assert.h>
 #include <math.h>
 
 #include "rules/checks.h"
@@ -32,6 +33,7 @@ static __int128 exact(const ad_scalar *integer) {
 
 static ad_status count_integers(const range_params *range, int64_t *length, ad_error *err) {
     const __int128 start = exact(&range->start), step = exact(&range->step);
+    assert(step != 0);
     const __int128 span = exact(&range->stop) - start;
     const __int128 count = (span + step - (step > 0 ? 1 : -1)) / step;
     if (count > MAX_ELEMENTS) return too_long(err);

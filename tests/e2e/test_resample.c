@@ -42,7 +42,7 @@ TEST_EACH(resize_takes_every_mode_and_view_in_one_to_three_dimensions, 9) {
         for (int axis = 2; axis < rank; axis++) {
             from.dim[axis] = rng_range(&r, 1, 6);
             shape.dim[axis] = size.dim[axis - 2] =
- round % 7 == 1 ? from.dim[axis] << rng_range(&r, 0, 2) : rng_range(&r, 1, 9);
+                round % 7 == 1 ? from.dim[axis] << rng_range(&r, 0, 2) : rng_range(&r, 1, 9);
         }
         const ad_dtype dtype = kinds[round % 5].dtype;
         const model x =
@@ -150,4 +150,28 @@ TEST(conv_transpose_promotes_and_explains_what_it_refuses) {
     ERROR_SAYS("leaves nothing");
     REFUSED(ad_conv_transpose(x, w, NULL, (int64_t[]){-1}), AD_INVALID_ARGUMENT);
     REFUSED(ad_conv_transpose(x, w, NULL, (int64_t[]){INT64_MAX}), AD_LIMIT_EXCEEDED);
+}
+
+static ad_array *decode(const ad_array *x, const ad_array *w) {
+    const ad_shape border = AD_SHAPE(0, 0, 1, 2);
+    x = ad_resize(ad_pad(x, border, border, AD_PAD_REFLECT, ad_int(0)), AD_SHAPE(7, 5),
+                  AD_RESIZE_LINEAR);
+    return MUST(ad_conv_transpose(x, w, &(ad_conv_options){.stride = {2, 2}}, NULL));
+}
+
+TEST(a_graph_of_these_replays_to_the_bits_of_an_eager_run) {
+    const ad_shape shape = AD_SHAPE(1, 2, 3, 4);
+    ad_array *w = ramp(client(), AD_FLOAT32, AD_SHAPE(2, 1, 3, 2));
+    ad_graph *graph = MUST(ad_graph_new(client()));
+    ad_array *y = decode(MUST(ad_graph_input(graph, AD_FLOAT32, shape)), w);
+    OK(ad_graph_finish(graph, 1, &y));
+    rng r = {7};
+    for (int round = 0; round < 3; round++, models_reset()) {
+        model x = model_random(&r, AD_FLOAT32, shape, AD_DEVICE, -9, 9);
+        OK(ad_graph_replay(graph, 1, &x.array, 1, &y));
+        void *replayed = download(y), *eager = download(decode(x.array, w));
+        ck_assert_mem_eq(replayed, eager, (size_t)ad_size_of(y) * sizeof(float));
+        free(replayed);
+        free(eager);
+    }
 }

@@ -1,4 +1,5 @@
 /* Joining, padding, repeating and patterns, each held against its definition by index. */
+#include <assert.h>
 #include <complex.h>
 #include <math.h>
 #include <stdlib.h>
@@ -33,6 +34,7 @@ static double complex element(const model *m, const int64_t *at) {
 }
 
 static int64_t modulo(int64_t a, int64_t n) {
+    assert(n > 0);
     return (a % n + n) % n;
 }
 
