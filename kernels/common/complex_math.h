@@ -60,11 +60,10 @@ ROUTINE c128 sqrt_c128(c128 z) {
 
 /* ---- Exponentials and logarithms ----------------------------------------------------------- */
 
-/* z exp(x), which may be finite though exp(x) is not. */
-SCALAR c128 times_exp(c128 z, f64 x) {
-    const f64 factor = exp(x > EXP_LIMIT ? x / 2 : x);
-    z = scale_parts(z, factor);
-    return x > EXP_LIMIT ? scale_parts(z, factor) : z;
+/* z exp(x) times `share`, for x above EXP_LIMIT: the product may be finite even so. */
+SCALAR c128 times_huge_exp(c128 z, f64 x, f64 share) {
+    const f64 root = exp(x / 2);
+    return scale_parts(scale_parts(z, root), root * share);
 }
 
 ROUTINE c128 cis(f64 angle) {
@@ -75,7 +74,8 @@ ROUTINE c128 exp_c128(c128 z) {
     if (z.im == 0) return make_c128(exp(z.re), z.im);
     if (isinf_f64(z.re) && !isfinite_f64(z.im))
         return z.re < 0 ? make_c128(0, copysign(0.0, z.im)) : make_c128(z.re, NAN_F64);
-    return times_exp(cis(z.im), z.re);
+    const c128 turn = cis(z.im);
+    return z.re > EXP_LIMIT ? times_huge_exp(turn, z.re, 1) : scale_parts(turn, exp(z.re));
 }
 
 ROUTINE c128 expm1_c128(c128 z) {
@@ -142,7 +142,7 @@ ROUTINE c128 pow_c128(c128 a, c128 b) {
 /* (w.re cosh x, w.im sinh x) */
 ROUTINE c128 times_cosh_sinh(c128 w, f64 x) {
     if (!(fabs(x) > EXP_LIMIT)) return make_c128(w.re * cosh(x), w.im * sinh(x));
-    return times_exp(make_c128(w.re / 2, w.im * copysign(0.5, x)), fabs(x));
+    return times_huge_exp(make_c128(w.re, w.im * sign_f64(x)), fabs(x), 0.5);
 }
 
 ROUTINE c128 sinh_c128(c128 z) {

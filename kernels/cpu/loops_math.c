@@ -11,11 +11,14 @@
 
 /* math.h says this itself, but only under -ffast-math. libmvec is complete from glibc 2.35. */
 #if defined(__x86_64__) && !defined(__clang__) && __GLIBC_PREREQ(2, 35)
-#define HAS_VECTOR_FORM(name, f) __typeof__(name##f) name##f __attribute__((simd("notinbranch")));
-LIBRARY_UNARY(HAS_VECTOR_FORM, f)
-LIBRARY_UNARY(HAS_VECTOR_FORM, )
-LIBRARY_BINARY(HAS_VECTOR_FORM, f)
-LIBRARY_BINARY(HAS_VECTOR_FORM, )
+#define VECTOR_FORM(name) __typeof__(name) name __attribute__((simd("notinbranch")));
+#define VECTOR_FORMS(name, ...) VECTOR_FORM(name) VECTOR_FORM(name##f)
+LIBRARY_UNARY(VECTOR_FORMS, )
+LIBRARY_BINARY(VECTOR_FORMS, )
+VECTOR_FORMS(erfc, )
+VECTOR_FORMS(exp, )
+VECTOR_FORMS(log10, )
+VECTOR_FORMS(pow, )
 #endif
 
 #define CHUNK 64 /* a multiple of every vector's length, and too long to be unrolled instead */
@@ -71,12 +74,25 @@ static void run_in_chunks(chunk_loop *loop, size_t size, char *out, const char *
     TYPES_##math(DEFINE_LOOP, name, arity)
 SCALAR_FUNCTIONS(DEFINE_LOOPS)
 
+/* x ** 2 is common, and pow_T() gives it as a product, so a block of such skips the library. */
+#define DEFINE_POWER_LOOP(dtype, T, unused)                                                      \
+    BLOCK_LOOP(power_##T##_loop) {                                                               \
+        int others = 0;                                                                          \
+        for (int64_t i = 0; i < count; i++)                                                      \
+            others |= ((const T *)b)[i] != 2;                                                    \
+        (others ? pow_##T##_loop : function_loop(AD_MULTIPLY, dtype))(out, a, others ? b : a, c, \
+                                                                      count);                    \
+    }
+TYPES_WIDE_REAL(DEFINE_POWER_LOOP, )
+
 #define ENTRY(dtype, T, name) [dtype] = name##_##T##_loop,
 #define ROW(function, name, arity, takes, result, basic, math) \
     [function] = {NULL, TYPES_##math(ENTRY, name)},
 static block_loop *const loops[FUNCTION_END][DTYPE_END] = {SCALAR_FUNCTIONS(ROW)};
 
 block_loop *math_loop(ad_function function, ad_dtype arg_dtype) {
+    if (function == AD_POW && arg_dtype == AD_FLOAT32) return power_f32_loop;
+    if (function == AD_POW && arg_dtype == AD_FLOAT64) return power_f64_loop;
     assert(loops[function][arg_dtype]);
     return loops[function][arg_dtype];
 }

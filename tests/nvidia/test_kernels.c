@@ -43,6 +43,18 @@ TEST_EACH(every_function_and_cast_compiles_for_every_dtype, DRY_RUN_DEVICES) {
     ck_assert_int_eq(dry_run_kernel_count(), DTYPE_END - AD_BOOL);
 }
 
+TEST_EACH(random_numbers_compile, DRY_RUN_DEVICES) {
+    expr_init(&e);
+    const int counter = expr_cast(&e, expr_input(&e, 0, AD_INT64), AD_UINT64);
+    const int seed = expr_constant(&e, (ad_scalar){AD_INT64}, AD_UINT64);
+    int sum = expr_ternary(&e, DRAW_INTEGER, seed, counter, seed);
+    sum = fold(sum, expr_binary(&e, DRAW_BITS, seed, counter));
+    sum = fold(sum, expr_binary(&e, DRAW_NORMAL_F32, seed, counter));
+    expr_finish(&e, fold(sum, expr_binary(&e, DRAW_NORMAL_F64, seed, counter)));
+    compile_map(_i, 1, (ad_dtype[]){AD_INT64}, true);
+    ck_assert_int_eq(dry_run_kernel_count(), 1);
+}
+
 static const ad_dtype widths[] = {AD_UINT8, AD_UINT16, AD_UINT32, AD_UINT64, AD_COMPLEX128};
 
 TEST_EACH(map_fits_its_registers_with_any_number_of_inputs, DRY_RUN_DEVICES) {
