@@ -74,6 +74,18 @@ static void selections(ad_placement where) {
         ad_searchsorted(KEEP(ad_sort(KEEP(ad_index(x, 0, 1)), 0, AD_ASCENDING)), x, AD_SIDE_LEFT));
 }
 
+static void indexing(ad_placement where) {
+    ad_array *x = sample(AD_FLOAT16, AD_SHAPE(3, 4), where), *pair[2];
+    ad_array *indices = sample(AD_INT8, AD_SHAPE(3), where), *both[] = {indices, indices};
+    EXPECT(ad_gather(x, 0, 2, both));
+    EXPECT(ad_gather_masked(x, 0, KEEP(ad_cast(x, AD_BOOL))));
+    EXPECT(ad_bincount(indices, 0));
+    expect_pair(ad_unique(x, &pair[0], NULL, &pair[1], NULL), pair, "distinct", "the inverse");
+    expect("the sample", x);
+    const bool added = PASSED(ad_scatter_add(x, 0, 2, both, indices));
+    expect(added ? "the sums" : "the sample", x);
+}
+
 static void sorts(ad_placement where) {
     ad_array *x = sample(AD_INT16, AD_SHAPE(2, 300), where), *both[] = {x, x}, *pair[2];
     EXPECT(ad_argsort(x, 1, AD_ASCENDING));
@@ -141,6 +153,7 @@ IN_BOTH_PLACEMENTS(views_and_copies)
 IN_BOTH_PLACEMENTS(writes)
 IN_BOTH_PLACEMENTS(products)
 IN_BOTH_PLACEMENTS(selections)
+IN_BOTH_PLACEMENTS(indexing)
 IN_BOTH_PLACEMENTS(sorts)
 IN_BOTH_PLACEMENTS(elementwise)
 IN_BOTH_PLACEMENTS(data_in_frames)
@@ -249,6 +262,7 @@ const chapter array_chapters[] = {
     BOTH(writes),
     BOTH(products),
     BOTH(selections),
+    BOTH(indexing),
     BOTH(sorts),
     BOTH(elementwise),
     {"graphs", .run = graphs, .settle = remove_graph},

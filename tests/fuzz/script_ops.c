@@ -431,6 +431,50 @@ static void draft_elementwise(script *s, draft *d) {
     params->map = (formula){count, d->terms};
 }
 
+/* Random data is nearly always out of range, so most indices are a short range near 0. */
+static void take_indices(script *s, draft *d) {
+    choices *c = &s->in;
+    const ad_dtype dtype = (ad_dtype)(AD_INT8 + choose(c, 8));
+    if (choose(c, 4) == 3) {
+        d->inputs[d->input_count++] = script_array(s, dtype, d->first.placement, choose_shape(c));
+        return;
+    }
+    static op_node range = {OP_ARANGE}; /* large */
+    const int start = dtype <= AD_INT64 ? -choose(c, 3) : 0;
+    range.params.range = (range_params){dtype, d->first.placement, ad_int(start),
+                                        ad_int(1 + choose(c, 3)), ad_int(1)};
+    script_send_op(s, &range, 0, NULL, 1, false);
+    d->inputs[d->input_count++] = s->actor->last_handle;
+}
+
+static void draft_indexing(script *s, draft *d) {
+    choices *c = &s->in;
+    const op_code code = d->node.code;
+    indexing_params *params = &d->node.params.indexing;
+    *params = (indexing_params){choose_axis(c, d->first.rank)};
+    params->bins = choose_length(c);
+    params->low = choose(c, 4) == 3 ? choose_real(c) : -1;
+    params->high = choose_real(c);
+    if (op_lookup(code)->writes_first)
+        take_partner(s, d, choose(c, 4) == 3 ? choose_shape(c) : AD_RANK0);
+
+    if (code == OP_UNIQUE) {
+        d->output_count += params->with_indices = choose(c, 2);
+        d->output_count += params->with_inverse = choose(c, 2);
+        d->output_count += params->with_counts = choose(c, 2);
+    } else if (code == OP_BINCOUNT) {
+        if (choose(c, 2)) take_partner(s, d, desc_shape(&d->first));
+    } else if (code == OP_GATHER_MASKED || code == OP_SCATTER_MASKED) {
+        ad_shape covered = desc_shape(&d->first);
+        covered.rank = choose(c, covered.rank + 1);
+        if (choose(c, 4) < 3) params->axis = 0;
+        d->inputs[d->input_count++] = script_array(s, AD_BOOL, d->first.placement, covered);
+    } else if (code != OP_NONZERO && code != OP_HISTOGRAM) {
+        for (int count = choose(c, 4) == 3 ? 2 : 1; count > 0; count--)
+            take_indices(s, d);
+    }
+}
+
 void script_op(script *s) {
     script_this_op(s, (op_code)(1 + choose(&s->in, OP_END - 1)));
 }
@@ -450,6 +494,7 @@ void script_this_op(script *s, op_code code) {
     case FAMILY_RANGE: draft_range(s, &d); break;
     case FAMILY_RANDOM: draft_random(s, &d); break;
     case FAMILY_SHAPING: draft_shaping(s, &d); break;
+    case FAMILY_INDEXING: draft_indexing(s, &d); break;
     case FAMILY_AXIS: draft_axis(s, &d); break;
     case FAMILY_PRODUCT: (d.node.code == OP_MATMUL ? draft_matmul : draft_conv)(s, &d); break;
     case FAMILY_ORDERING: draft_ordering(s, &d); break;
