@@ -13,6 +13,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/install.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(kernels)

@@ -9,4 +9,4 @@ target_link_libraries(daemon_core PUBLIC wire kernels_cpu PkgConfig::UV PkgConfi
 
 add_executable(arrayd main.c)
 target_link_libraries(arrayd PRIVATE daemon_core)
-install(TARGETS arrayd)
+install_binary(arrayd COMPONENT daemon)

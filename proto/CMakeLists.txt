@@ -16,4 +16,4 @@ add_library(wire STATIC ${wire_sources} ${generated})
 target_include_directories(wire SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(wire PUBLIC rules PkgConfig::PROTOBUF_C)
 
-install(FILES arrayd.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/arrayd)
+install(FILES arrayd.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/arrayd COMPONENT development)

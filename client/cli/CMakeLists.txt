@@ -3,9 +3,13 @@ add_library(file_headers STATIC npy.c safetensors.c)
 target_include_directories(file_headers PUBLIC . ../include)
 target_link_libraries(file_headers PRIVATE PkgConfig::JANSSON)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/(npy|safetensors)\\.c$")
-add_executable(arrayctl ${sources})
-target_link_libraries(arrayctl PRIVATE file_headers arrayd_client PkgConfig::JANSSON
-                                       PkgConfig::NCURSES)
-install(TARGETS arrayctl)
+# The commands are a library, so that the manual can be made from their tables.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/(main|npy|safetensors)\\.c$")
+add_library(commands STATIC ${sources})
+target_link_libraries(commands PUBLIC file_headers arrayd_client PkgConfig::JANSSON
+                               PRIVATE wire PkgConfig::NCURSES ${CMAKE_DL_LIBS} m)
+
+add_executable(arrayctl main.c)
+target_link_libraries(arrayctl PRIVATE commands)
+install_binary(arrayctl COMPONENT cli)

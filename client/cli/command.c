@@ -10,8 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+const command *const commands[] = {&put_command,    &get_command,  &ls_command,      &rm_command,
+                                   &grant_command,  &sort_command, &conv_command,    &info_command,
+                                   &doctor_command, &top_command,  &metrics_command, NULL};
+
 /* Options that every command takes. They are numbered after the command's own. */
-enum { SOCKET = MAX_OPTIONS, HELP, VERSION, OPTION_SLOTS };
+enum { SOCKET = MAX_OPTIONS, HELP, VERSION };
+_Static_assert(VERSION + 1 == OPTION_SLOTS, "each has a slot");
 
 static const option_def common_options[] = {
     {"socket", "PATH", "the daemon's socket (default: $ARRAYD_SOCKET, else /run/arrayd/gpu0.sock)"},
@@ -19,8 +24,7 @@ static const option_def common_options[] = {
     {"version", NULL, "show arrayctl's version"},
 };
 
-/* NULL for an unused slot. `c` is NULL until the command is known. */
-static const option_def *option_at(const command *c, int slot) {
+const option_def *option_at(const command *c, int slot) {
     if (slot >= MAX_OPTIONS) return &common_options[slot - MAX_OPTIONS];
     return c && c->options[slot].name ? &c->options[slot] : NULL;
 }
@@ -50,12 +54,12 @@ static void print_command_help(const command *c) {
     if (c->details) printf("\n%s\n", c->details);
 }
 
-static void print_overview(const command *const *commands) {
+static void print_overview(void) {
     puts("Usage: arrayctl COMMAND [ARGUMENT...]\n"
          "Work with an arrayd daemon, its named arrays, and .npy and safetensors "
          "files.\n\nCommands:");
-    for (; *commands; commands++)
-        printf("  %-8s %s\n", (*commands)->name, (*commands)->summary);
+    for (const command *const *c = commands; *c; c++)
+        printf("  %-8s %s\n", (*c)->name, (*c)->summary);
     print_options(NULL);
     puts("\n'arrayctl COMMAND --help' describes a command.");
 }
@@ -137,8 +141,7 @@ static bool bind_arguments(arguments *args, char **operands, const char *const *
     return true;
 }
 
-static bool parse_command_line(const command *const *commands, int argc, char **argv,
-                               arguments *args, const char **values) {
+static bool parse_command_line(int argc, char **argv, arguments *args, const char **values) {
     if (!parse_options(args, argc, argv, values)) return false;
     if (optind < argc && strcmp(argv[optind], "help") == 0) values[HELP] = argv[optind++];
     if (optind >= argc)
@@ -146,24 +149,25 @@ static bool parse_command_line(const command *const *commands, int argc, char **
 
     argc -= optind;
     argv += optind;
-    while (*commands && strcmp((*commands)->name, argv[0]) != 0)
-        commands++;
-    if (!*commands) return usage_error(args, "unknown command '%s'", argv[0]);
-    args->command = *commands;
+    const command *const *c = commands;
+    while (*c && strcmp((*c)->name, argv[0]) != 0)
+        c++;
+    if (!*c) return usage_error(args, "unknown command '%s'", argv[0]);
+    args->command = *c;
 
     if (!parse_options(args, argc, argv, values)) return false;
     return values[HELP] || values[VERSION] || bind_arguments(args, argv + optind, values);
 }
 
-int dispatch(const command *const *commands, int argc, char **argv) {
+int dispatch(int argc, char **argv) {
     arguments args = {0};
     const char *values[OPTION_SLOTS] = {NULL};
-    if (!parse_command_line(commands, argc, argv, &args, values)) return EXIT_USAGE;
+    if (!parse_command_line(argc, argv, &args, values)) return EXIT_USAGE;
 
     if (values[VERSION])
         puts("arrayctl " ARRAYD_VERSION);
     else if (!args.command)
-        print_overview(commands);
+        print_overview();
     else if (values[HELP])
         print_command_help(args.command);
     else

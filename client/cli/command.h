@@ -1,4 +1,5 @@
-/* A command describes its own command line; parsing and --help both follow from that. */
+/* A command describes its own command line; parsing, --help, the manual page and shell
+ * completion all follow from that. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,6 +7,7 @@
 
 #define EXIT_USAGE 2
 #define MAX_OPTIONS 12
+#define OPTION_SLOTS (MAX_OPTIONS + 3)
 #define MAX_OPERANDS 4
 
 typedef struct option_def {
@@ -35,10 +37,15 @@ struct arguments {
 };
 
 extern const command put_command, get_command, ls_command, rm_command, grant_command, sort_command,
-    conv_command, info_command, top_command, metrics_command;
+    conv_command, info_command, doctor_command, top_command, metrics_command;
 
-/* Runs the one of `commands`, which ends with NULL, that argv names. Returns the exit status. */
-int dispatch(const command *const *commands, int argc, char **argv);
+extern const command *const commands[]; /* NULL after the last */
+
+/* A command's own options, then those that all take. NULL for an unused slot. `c` may be NULL. */
+const option_def *option_at(const command *c, int slot);
+
+/* Runs the command that argv names. Returns the exit status. */
+int dispatch(int argc, char **argv);
 
 /* Reports a mistake on the command line and points to --help. Returns false. */
 __attribute__((format(printf, 2, 3))) bool usage_error(const arguments *args, const char *format,

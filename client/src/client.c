@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "client.h"
@@ -15,20 +14,6 @@ static void client_free(ad_client *client) {
         array_free(client->arrays);
     free(client->queue);
     free(client);
-}
-
-/* Sets *own_gpu only if the daemon is this user's own. A setuid program starts none. */
-static ad_status find_daemon(const char *socket, struct sockaddr_un *address, const char **own_gpu,
-                             ad_error *err) {
-    if (!socket) socket = socket_from_environment();
-    if (socket) return socket_address(socket, address, err);
-    const char *gpu = secure_getenv("ARRAYD_GPU");
-    if (!gpu || !*gpu) gpu = "0";
-    TRY(system_socket_address(gpu, address, err));
-    if (access(address->sun_path, F_OK) == 0 || errno != ENOENT || getauxval(AT_SECURE))
-        return AD_OK;
-    *own_gpu = gpu;
-    return user_socket_address(gpu, address, err);
 }
 
 static ad_status client_create(const char *socket, ad_client **out, ad_error *err) {

@@ -78,4 +78,4 @@ add_library(arrayd-cuda MODULE)
 target_link_libraries(arrayd-cuda PRIVATE cuda_objects nvidia_libraries)
 set_target_properties(arrayd-cuda PROPERTIES LINKER_LANGUAGE C INSTALL_RPATH_USE_LINK_PATH ON
                                              BUILD_WITH_INSTALL_RPATH ON)
-install(TARGETS arrayd-cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS arrayd-cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT daemon)

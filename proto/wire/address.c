@@ -1,9 +1,11 @@
 #include "wire/address.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,4 +54,17 @@ ad_status user_socket_address(const char *gpu, struct sockaddr_un *out, ad_error
     else
         snprintf(directory, sizeof directory, "/tmp/arrayd-%u", geteuid());
     return address_in(directory, gpu, out, err);
+}
+
+ad_status find_daemon(const char *socket, struct sockaddr_un *address, const char **own_gpu,
+                      ad_error *err) {
+    if (!socket) socket = socket_from_environment();
+    if (socket) return socket_address(socket, address, err);
+    const char *gpu = secure_getenv("ARRAYD_GPU");
+    if (!gpu || !*gpu) gpu = "0";
+    TRY(system_socket_address(gpu, address, err));
+    if (access(address->sun_path, F_OK) == 0 || errno != ENOENT || getauxval(AT_SECURE))
+        return AD_OK;
+    *own_gpu = gpu;
+    return user_socket_address(gpu, address, err);
 }

@@ -16,3 +16,8 @@ typedef ad_status gpu_address_fn(const char *gpu, struct sockaddr_un *out, ad_er
 gpu_address_fn system_socket_address; /* /run/arrayd/gpuN.sock */
 gpu_address_fn
     user_socket_address; /* gpuN.sock in $XDG_RUNTIME_DIR/arrayd, else in /tmp/arrayd-UID */
+
+/* Where ad_connect(socket) goes. Sets *own_gpu only if the daemon is this user's own. A setuid
+ * program starts none. */
+ad_status find_daemon(const char *socket, struct sockaddr_un *address, const char **own_gpu,
+                      ad_error *err);

@@ -1,10 +1,13 @@
 """What `cmake --install` leaves works from where it is."""
 
 import os
+import re
 import subprocess
 
 import pytest
 from harness import BUILD, SOURCE
+
+OUTSIDE = SOURCE / "tests/packages/outside"
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +63,101 @@ def test_the_installed_arrayctl_finds_its_library(prefix, daemon):
     subprocess.run([prefix / "bin/arrayctl", "--socket", daemon.socket, "info"], check=True)
 
 
-@pytest.mark.parametrize("script", ["deploy/bootstrap", "deploy/quickstart", "tests/run"])
+def output_of(*command, **run):
+    return subprocess.check_output(command, text=True, **run)
+
+
+def setting(name):
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    return re.search(rf"^{name}:\w+=(.*)$", cache, re.MULTILINE)[1]
+
+
+def test_the_library_is_versioned_and_exports_exactly_what_the_header_declares(prefix):
+    library = prefix / setting("CMAKE_INSTALL_LIBDIR") / "libarrayd.so"
+    assert re.search(r"SONAME +libarrayd\.so\.0\n", output_of("objdump", "-p", library))
+    symbols = output_of("nm", "--dynamic", "--defined-only", library).splitlines()
+    exported = {line.split()[2].split("@")[0] for line in symbols if " A " not in line}
+    header = (prefix / "include/arrayd.h").read_text()
+    declared = set(re.findall(r"^AD_API [^(]*\b(ad_\w+)\(", header, re.MULTILINE))
+    assert "ad_connect" in exported
+    assert exported <= declared
+
+
+@pytest.mark.parametrize("language", ["cc -xc -std=c99", "c++ -xc++ -std=c++11"])
+def test_the_header_is_strictly_valid(prefix, language):
+    flags = ["-fsyntax-only", "-pedantic-errors", "-Wall", "-Wextra", "-Werror"]
+    output_of(*language.split(), *flags, "-I", prefix / "include", OUTSIDE / "outside.c")
+
+
+def test_an_outside_program_builds_with_pkg_config_and_with_cmake(prefix, daemon):
+    lib, sanitizers = prefix / setting("CMAKE_INSTALL_LIBDIR"), setting("ARRAYD_SANITIZE")
+    env = os.environ | {
+        "PKG_CONFIG_PATH": lib / "pkgconfig",
+        "CMAKE_PREFIX_PATH": prefix,
+        "LD_LIBRARY_PATH": lib,
+        "CFLAGS": sanitizers and f"-fsanitize={sanitizers}",
+        "ARRAYD_SOCKET": daemon.socket,
+    }
+    output_of(OUTSIDE / "check", env=env)
+
+
+@pytest.mark.parametrize("tree", ["built", "installed"])
+def test_no_binary_searches_the_current_directory(prefix, tree):
+    top = BUILD if tree == "built" else prefix
+    binaries = [*top.glob("bin/*"), *top.glob("lib*/**/lib*.so")]
+    paths = re.findall(r"^ +R(?:UN)?PATH *(.*)$", output_of("objdump", "-p", *binaries), re.M)
+    assert paths
+    assert [p for p in ":".join(paths).split(":") if not p.startswith(("/", "$ORIGIN"))] == []
+
+
+def options_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
+
+
+def options_in_help(prefix, *command):
+    text = output_of(prefix / "bin" / command[0], *command[1:], "--help")
+    return options_in(" ".join(re.findall(r"^ +(?:-\w, )?(--[\w-]+(?:, --\w+)?)", text, re.M)))
+
+
+def commands_in_help(prefix):
+    text = output_of(prefix / "bin/arrayctl", "--help")
+    return re.findall(r"^  (\w+) ", text.split("Commands:")[1].split("Options:")[0], re.M)
+
+
+def bash_offers(prefix, *words):
+    script = """. "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); "_$1"; echo "${COMPREPLY[@]}" """
+    file = prefix / "share/bash-completion/completions" / words[0]
+    return set(output_of("bash", "-c", script, file, *words).split())
+
+
+def zsh_offers(prefix, *words):
+    """Outside a terminal, this shows what the script hands to zsh's own _arguments."""
+    script = """words=($1); _arguments() { state=arguments; print -l -- ${@%%\\[*}; false }
+                complete() { . $1 }; complete $0; true"""
+    file = prefix / f"share/zsh/site-functions/_{words[0]}"
+    return options_in(output_of("zsh", "-fc", script, file, *words[1:]))
+
+
+def test_completion_and_the_manual_agree_with_help(prefix):
+    commands = commands_in_help(prefix)
+    assert bash_offers(prefix, "arrayctl", "") >= set(commands) >= {"put", "doctor"}
+    assert bash_offers(prefix, "arrayctl", "--socket", "x", "g") == {"get", "grant"}
+    assert bash_offers(prefix, "arrayctl", "put", "name", "") == set()  # which leaves files
+    for words in [["arrayd"]] + [["arrayctl", command] for command in commands]:
+        options = options_in_help(prefix, *words)
+        assert bash_offers(prefix, *words, "-") == options
+        assert zsh_offers(prefix, *words) == options
+        (page,) = prefix.glob(f"share/man/*/{words[0]}.*")
+        assert options <= options_in(page.read_text().replace("\\fB", "").replace("\\-", "-"))
+
+
+def test_the_manual_pages_are_well_formed(prefix):
+    output_of("mandoc", "-Tlint", "-Wwarning", *prefix.glob("share/man/*/*"))
+
+
+@pytest.mark.parametrize(
+    "script", ["deploy/bootstrap", "deploy/quickstart", "tests/run", "tests/packages/run"]
+)
 def test_scripts_explain_themselves(script, tmp_path):
     text = subprocess.check_output([SOURCE / script, "--help"], cwd=tmp_path, text=True)
     assert text.startswith(f"Usage: {script}")
