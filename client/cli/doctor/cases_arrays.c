@@ -10,3 +10,27 @@ void random_cases(trial *t) {
     exact(t, "integers",
           ad_random_integers(c, &state, AD_INT64, shape, ad_int(-3), ad_int(1000), t->placement));
 }
+
+void joining_cases(trial *t) {
+    ad_array *x = floats(t, AD_SHAPE(5, 9, 13)), *y = floats(t, AD_SHAPE(5, 9, 13));
+    exact(t, "concat", ad_concat(2, (ad_array *[]){x, y}, 1));
+    exact(t, "stack", ad_stack(2, (ad_array *[]){x, y}, -1));
+    exact(t, "pad", ad_pad(x, AD_SHAPE(0, 2, 1), AD_SHAPE(1, 0, 4), AD_PAD_REFLECT, ad_int(0)));
+    exact(t, "roll", ad_roll(x, 4, 2));
+    exact(t, "repeat", ad_repeat(x, 3, 1));
+    exact(t, "repeat_each", ad_repeat_each(x, integers(t, AD_SHAPE(9), 0, 3), 1));
+    exact(t, "tile", ad_tile(x, AD_SHAPE(2, 1, 3)));
+    exact(t, "tril", ad_tril(x, 1));
+    exact(t, "triu", ad_triu(x, -2));
+    exact(t, "eye", ad_eye(t->client, AD_FLOAT32, 9, 13, 2, t->placement));
+    approximate(t, "linspace",
+                ad_linspace(t->client, AD_FLOAT64, ad_int(-1), ad_int(3), 99, true, t->placement));
+}
+
+void vision_cases(trial *t) {
+    ad_array *image = floats(t, AD_SHAPE(2, 4, 9, 11)), *weight = floats(t, AD_SHAPE(4, 3, 3, 3));
+    exact(t, "resize", ad_resize(image, AD_SHAPE(20, 7), AD_RESIZE_NEAREST));
+    approximate(t, "resize linear", ad_resize(image, AD_SHAPE(20, 7), AD_RESIZE_LINEAR));
+    approximate(t, "conv_transpose",
+                ad_conv_transpose(image, weight, &(ad_conv_options){.stride = {2, 2}}, NULL));
+}

@@ -66,8 +66,8 @@ static ad_array *layer(const ad_array *x, const ad_array *weight) {
     return ad_unary(AD_RELU, ad_matmul(x, weight));
 }
 
-/* Graphs run only on the device, so the host runs their ops one by one. A GPU replays its own
- * capture only after the first time, hence the loop. */
+/* Graphs run only on the device, so the host runs their ops one by one. Later replays reuse
+ * what the first one set up, so there are several. */
 void graph_cases(trial *t) {
     ad_array *weight = floats(t, AD_SHAPE(37, 5));
     ad_graph *graph = NULL;

@@ -42,7 +42,7 @@ void finding(grade g, const char *subject, const char *fix, const char *format, 
 
     alarm(0); /* a pager may hold up the output for as long as it likes */
     if (g != DETAIL || show_details)
-        printf("%-5s %-12s %s\n", labels[g], subject, make_printable(text).text);
+        printf("%-5s %-15s %s\n", labels[g], subject, make_printable(text).text);
     if (fix) printf(FIX_INDENT "%s\n", make_printable(fix).text);
     failures += g == FAILURE;
     alarm(PATIENCE_SECONDS);
