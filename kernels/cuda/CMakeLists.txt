@@ -41,6 +41,7 @@ file(GLOB device_files CONFIGURE_DEPENDS device/*)
 list(TRANSFORM device_files REPLACE "^.*/([^/]*)$" "\\1=\\0")
 embed_text(device_sources ${device_files}
            common/complex_math.h=${PROJECT_SOURCE_DIR}/kernels/common/complex_math.h
+           common/fold.h=${PROJECT_SOURCE_DIR}/kernels/common/fold.h
            common/pick.h=${PROJECT_SOURCE_DIR}/kernels/common/pick.h
            common/random.h=${PROJECT_SOURCE_DIR}/kernels/common/random.h
            common/real_math.h=${PROJECT_SOURCE_DIR}/kernels/common/real_math.h

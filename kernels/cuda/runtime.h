@@ -102,6 +102,8 @@ extern const cache_kind kernel_cache_kind;
 
 /* map.c */
 ad_status cuda_map(stream *s, const map_plan *plan, ad_error *err);
+ad_status cuda_reduce(stream *s, const fold_plan *plan, ad_error *err);
+ad_status cuda_scan(stream *s, const fold_plan *plan, ad_error *err);
 
 /* gemm.c */
 ad_status cuda_gemm_open(cuda_backend *cuda, ad_error *err);
