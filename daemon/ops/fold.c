@@ -26,9 +26,9 @@ static void build_term(const fold *f, ad_dtype out_dtype, computation *out) {
     expr_finish(e, expr_cast(e, e->count - 1, fold_term_dtype(f->op, expr_dtype(e))));
 }
 
-/* Completes `e`, whose one instruction so far is the total. */
+/* Completes `e`, whose last instruction so far is the total. */
 static void build_finish(const fold *f, ad_dtype out_dtype, expression *e) {
-    const int total = 0, value = f->finish ? expr_splice(e, f->finish, &total) : total;
+    const int total = e->count - 1, value = f->finish ? expr_splice(e, f->finish, &total) : total;
     expr_finish(e, expr_cast(e, value, out_dtype));
 }
 
@@ -93,11 +93,14 @@ static void arrange(fold_plan *plan, const array_desc *x, const int *axes, int k
 }
 
 /* The order comes from the description of in[0], which is the same whether or not it is fused. */
-static void prepare(const fold *f, const tensor *out, prepared_fold *p) {
+static void prepare(const fold *f, const tensor *out, bool from_zero, prepared_fold *p) {
     const array_desc *x = &f->in[0].desc;
     build_term(f, out->desc.dtype, &p->term);
     expr_init(&p->finish);
-    expr_input(&p->finish, 0, fold_total_dtype(f->op, expr_dtype(&p->term.expr)));
+    const ad_dtype dtype = fold_total_dtype(f->op, expr_dtype(&p->term.expr));
+    const int total = expr_input(&p->finish, 0, dtype);
+    if (from_zero && dtype_kind_of(dtype) >= KIND_FLOAT)
+        expr_binary(&p->finish, AD_ADD, total, expr_constant(&p->finish, ad_int(0), dtype));
     build_finish(f, out->desc.dtype, &p->finish);
 
     fold_plan *plan = &p->plan;
@@ -134,7 +137,7 @@ ad_status lower_reduce(job *j, const fold *f, const tensor *out) {
     for (int axis = 0; axis < x->rank && out->desc.rank < x->rank; axis++)
         if (is_folded(f, axis)) desc_insert_axis(&totals.desc, axis);
     prepared_fold p;
-    prepare(f, &totals, &p);
+    prepare(f, &totals, f->op == FOLD_SUM, &p); /* as in NumPy, a sum of -0.0 is +0.0 */
     return LAUNCH(j, reduce, &p.plan);
 }
 
@@ -142,6 +145,6 @@ ad_status lower_scan(job *j, const fold *f, const tensor *out) {
     assert(fold_is_arithmetic(f->op));
     if (desc_size(&out->desc) == 0) return AD_OK;
     prepared_fold p;
-    prepare(f, out, &p);
+    prepare(f, out, false, &p);
     return LAUNCH(j, scan, &p.plan);
 }

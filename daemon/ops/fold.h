@@ -4,7 +4,6 @@
 #include "common/fold_plan.h"
 #include "ops/lower.h"
 
-#define AXIS_BIT(axis) (UINT32_C(1) << (axis))
 #define EVERY_AXIS UINT32_MAX
 
 /* The terms are term(in...), in the shape of in[0]; the other inputs are broadcast to it. Inputs

@@ -61,8 +61,7 @@ ad_status check_matmul(op_node *node, ad_error *err) {
     return check_work(node, k, err);
 }
 
-/* A value of 0 selects `fallback`. Libraries take these as 32-bit integers. */
-static ad_status settle(int64_t *value, int64_t fallback, const char *what, ad_error *err) {
+ad_status check_spatial(int64_t *value, int64_t fallback, const char *what, ad_error *err) {
     if (*value < 0)
         return fail(err, AD_INVALID_ARGUMENT, "%s %" PRId64 " is negative.", what, *value);
     if (*value > INT32_MAX)
@@ -112,7 +111,7 @@ static ad_status check_ranks_and_groups(op_node *node, const char *layout, ad_er
             return fail_input(node, 1, err, AD_SHAPE_MISMATCH, "the kernel is empty along axis %d.",
                               axis);
 
-    TRY(settle(&node->params.product.groups, 1, "groups", err));
+    TRY(check_spatial(&node->params.product.groups, 1, "groups", err));
     const int64_t groups = node->params.product.groups;
     if (input->dim[1] % groups == 0) return AD_OK;
     return fail_input(node, 0, err, AD_SHAPE_MISMATCH,
@@ -154,10 +153,10 @@ static ad_status check_channels(op_node *node, ad_error *err) {
 
 static ad_status spatial_length(op_node *node, int spatial, int64_t *length, ad_error *err) {
     ad_conv_options *options = &node->params.product;
-    TRY(settle(&options->stride[spatial], 1, "stride", err));
-    TRY(settle(&options->dilation[spatial], 1, "dilation", err));
-    TRY(settle(&options->pad_low[spatial], 0, "padding", err));
-    TRY(settle(&options->pad_high[spatial], 0, "padding", err));
+    TRY(check_spatial(&options->stride[spatial], 1, "stride", err));
+    TRY(check_spatial(&options->dilation[spatial], 1, "dilation", err));
+    TRY(check_spatial(&options->pad_low[spatial], 0, "padding", err));
+    TRY(check_spatial(&options->pad_high[spatial], 0, "padding", err));
 
     const int axis = spatial + 2;
     const int64_t taps = node->in[1]->dim[axis];
@@ -198,9 +197,9 @@ ad_status check_conv(op_node *node, ad_error *err) {
 static ad_status transposed_length(op_node *node, int spatial, int64_t *length, ad_error *err) {
     ad_conv_options *options = &node->params.product;
     const int64_t high = options->pad_high[spatial];
-    TRY(settle(&options->stride[spatial], 1, "stride", err));
-    TRY(settle(&options->dilation[spatial], 1, "dilation", err));
-    TRY(settle(&options->pad_low[spatial], 0, "padding", err));
+    TRY(check_spatial(&options->stride[spatial], 1, "stride", err));
+    TRY(check_spatial(&options->dilation[spatial], 1, "dilation", err));
+    TRY(check_spatial(&options->pad_low[spatial], 0, "padding", err));
     if (high < -INT32_MAX || high > INT32_MAX)
         return fail(err, AD_LIMIT_EXCEEDED, "padding %" PRId64 " is past the limit of 2^31 - 1.",
                     high);

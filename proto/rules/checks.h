@@ -18,6 +18,7 @@ check_fn check_matmul, check_conv, check_conv_transpose;
 check_fn check_gather, check_take_along_axis, check_scatter, check_gather_masked,
     check_scatter_masked;
 check_fn check_nonzero, check_unique, check_bincount, check_histogram;
+check_fn check_reduce, check_cumulative, check_normalize, check_pool;
 check_fn check_sort, check_argsort, check_topk, check_median, check_quantile, check_searchsorted;
 
 /* fail(), blaming input `index`. The error's `actual` describes that input. */
@@ -30,6 +31,9 @@ ad_status check_enum(int value, int first, int last, const char *what, ad_error 
 ad_status check_dtype(ad_dtype dtype, ad_error *err);
 ad_status check_placement(ad_placement placement, ad_error *err);
 ad_status check_order(ad_order order, ad_error *err);
+
+/* A value of 0 selects `fallback`. Libraries take these as 32-bit integers. */
+ad_status check_spatial(int64_t *value, int64_t fallback, const char *what, ad_error *err);
 
 ad_status check_same_shape(const op_node *node, int index, int as, ad_error *err);
 ad_status check_cast_of(const op_node *node, int index, ad_dtype to, ad_error *err);

@@ -16,6 +16,8 @@ typedef struct array_desc {
     int64_t stride[AD_MAX_RANK];
 } array_desc;
 
+#define AXIS_BIT(axis) (UINT32_C(1) << (axis)) /* for sets of axes */
+
 /* Refuses a rank or an element count past its limit, and negative lengths. */
 ad_status shape_check(int rank, const int64_t *dim, ad_error *err);
 

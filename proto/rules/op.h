@@ -66,6 +66,26 @@ typedef enum op_code {
     OP_UNIQUE,
     OP_BINCOUNT,
     OP_HISTOGRAM,
+    OP_SUM,
+    OP_PROD,
+    OP_MIN,
+    OP_MAX,
+    OP_ARGMIN,
+    OP_ARGMAX,
+    OP_MEAN,
+    OP_VAR,
+    OP_STD,
+    OP_ANY,
+    OP_ALL,
+    OP_COUNT_NONZERO,
+    OP_CUMULATIVE_SUM,
+    OP_CUMULATIVE_PROD,
+    OP_SOFTMAX,
+    OP_LOG_SOFTMAX,
+    OP_LAYER_NORM,
+    OP_L2_NORMALIZE,
+    OP_MAX_POOL,
+    OP_AVG_POOL,
     OP_END
 } op_code;
 
@@ -80,7 +100,9 @@ typedef enum op_family {
     FAMILY_PRODUCT,
     FAMILY_INDEXING,
     FAMILY_ORDERING,
-    FAMILY_ELEMENTWISE
+    FAMILY_ELEMENTWISE,
+    FAMILY_REDUCTION,
+    FAMILY_POOLING
 } op_family;
 
 /* What the result looks like. Each op reads only the parts that it lets its caller choose. */
@@ -152,6 +174,13 @@ typedef struct elementwise_params {
     int captures; /* how many of a map's last inputs its formula reads as captures */
 } elementwise_params;
 
+typedef struct reduction_params {
+    ad_axes axes;
+    ad_reduce_options options;
+    double epsilon;
+    uint32_t mask; /* an AXIS_BIT() for each of the axes; set by the check */
+} reduction_params;
+
 typedef union op_params {
     form_params form;
     range_params range;
@@ -162,6 +191,8 @@ typedef union op_params {
     indexing_params indexing;
     ordering_params ordering;
     elementwise_params elementwise;
+    reduction_params reduction;
+    ad_pool_options pooling;
 } op_params;
 
 /* An op with no handles or addresses in it. Nothing in `code`, `input_count` or `params` is trusted

@@ -23,6 +23,8 @@ typedef struct wire_op {
         Arrayd__Indexing indexing;
         Arrayd__Ordering ordering;
         Arrayd__Elementwise elementwise;
+        Arrayd__Reduction reduction;
+        Arrayd__Pooling pooling;
     } params;
     wire_scalar scalars[MAX_TERMS];
     Arrayd__Term terms[MAX_TERMS];

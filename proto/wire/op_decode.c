@@ -140,6 +140,31 @@ static ad_status ordering_decode(const Arrayd__Ordering *ordering, ordering_para
     return AD_OK;
 }
 
+static ad_status reduction_decode(const Arrayd__Reduction *reduction, reduction_params *out,
+                                  ad_error *err) {
+    if (reduction->n_axes > AD_MAX_RANK)
+        return shape_check((int)reduction->n_axes, reduction->axes, err);
+    if (reduction->all_axes && reduction->n_axes)
+        return fail(err, AD_INVALID_ARGUMENT, "it has both a list of axes and all_axes.");
+    *out = (reduction_params){.axes.rank = reduction->all_axes ? -1 : (int)reduction->n_axes,
+                              .options = {reduction->keepdims, (ad_dtype)reduction->dtype,
+                                          reduction->correction, reduction->include_initial},
+                              .epsilon = reduction->epsilon};
+    for (size_t i = 0; i < reduction->n_axes; i++)
+        out->axes.dim[i] = reduction->axes[i];
+    return AD_OK;
+}
+
+static ad_status pooling_decode(const Arrayd__Pooling *pooling, ad_pool_options *out,
+                                ad_error *err) {
+    *out = (ad_pool_options){.skip_padding = pooling->skip_padding};
+    TRY(spatial_decode(pooling->window, pooling->n_window, out->window, err));
+    TRY(spatial_decode(pooling->stride, pooling->n_stride, out->stride, err));
+    TRY(spatial_decode(pooling->dilation, pooling->n_dilation, out->dilation, err));
+    TRY(spatial_decode(pooling->pad_low, pooling->n_pad_low, out->pad_low, err));
+    return spatial_decode(pooling->pad_high, pooling->n_pad_high, out->pad_high, err);
+}
+
 static const Arrayd__Op__ParamsCase family_fields[] = {
     [FAMILY_NONE] = ARRAYD__OP__PARAMS__NOT_SET,
     [FAMILY_FORM] = ARRAYD__OP__PARAMS_FORM,
@@ -151,6 +176,8 @@ static const Arrayd__Op__ParamsCase family_fields[] = {
     [FAMILY_INDEXING] = ARRAYD__OP__PARAMS_INDEXING,
     [FAMILY_ORDERING] = ARRAYD__OP__PARAMS_ORDERING,
     [FAMILY_ELEMENTWISE] = ARRAYD__OP__PARAMS_ELEMENTWISE,
+    [FAMILY_REDUCTION] = ARRAYD__OP__PARAMS_REDUCTION,
+    [FAMILY_POOLING] = ARRAYD__OP__PARAMS_POOLING,
 };
 
 #define OR_EMPTY(member, Type, INIT) (op->params_case ? op->member : &(const Type)INIT)
@@ -198,6 +225,12 @@ static ad_status params_decode(const Arrayd__Op *op, op_params *params, term *te
     case FAMILY_AXIS:
         params->axis = axis_decode(OR_EMPTY(axis, Arrayd__Axis, ARRAYD__AXIS__INIT));
         break;
+    case FAMILY_REDUCTION:
+        return reduction_decode(OR_EMPTY(reduction, Arrayd__Reduction, ARRAYD__REDUCTION__INIT),
+                                &params->reduction, err);
+    case FAMILY_POOLING:
+        return pooling_decode(OR_EMPTY(pooling, Arrayd__Pooling, ARRAYD__POOLING__INIT),
+                              &params->pooling, err);
     case FAMILY_NONE: break;
     }
     return AD_OK;

@@ -198,6 +198,35 @@ static ad_status elementwise_encode(const elementwise_params *params, wire_op *o
     return AD_OK;
 }
 
+static ad_status reduction_encode(const reduction_params *params, wire_op *out, ad_error *err) {
+    const int count = params->axes.rank;
+    if (count < -1 || count > AD_MAX_RANK) return shape_check(count, params->axes.dim, err);
+    Arrayd__Reduction *reduction = out->op.reduction = &out->params.reduction;
+    out->op.params_case = ARRAYD__OP__PARAMS_REDUCTION;
+    *reduction = (Arrayd__Reduction)ARRAYD__REDUCTION__INIT;
+    reduction->all_axes = count < 0;
+    reduction->n_axes = count < 0 ? 0 : (size_t)count;
+    reduction->axes = (int64_t *)params->axes.dim;
+    reduction->keepdims = params->options.keepdims;
+    reduction->dtype = (Arrayd__Dtype)params->options.dtype;
+    reduction->correction = params->options.correction;
+    reduction->include_initial = params->options.include_initial;
+    reduction->epsilon = params->epsilon;
+    return AD_OK;
+}
+
+static void pooling_encode(const ad_pool_options *params, wire_op *out) {
+    Arrayd__Pooling *pooling = out->op.pooling = &out->params.pooling;
+    out->op.params_case = ARRAYD__OP__PARAMS_POOLING;
+    *pooling = (Arrayd__Pooling)ARRAYD__POOLING__INIT;
+    pooling->n_window = given(pooling->window = (int64_t *)params->window);
+    pooling->n_stride = given(pooling->stride = (int64_t *)params->stride);
+    pooling->n_dilation = given(pooling->dilation = (int64_t *)params->dilation);
+    pooling->n_pad_low = given(pooling->pad_low = (int64_t *)params->pad_low);
+    pooling->n_pad_high = given(pooling->pad_high = (int64_t *)params->pad_high);
+    pooling->skip_padding = params->skip_padding;
+}
+
 ad_status op_encode(const op_node *node, wire_op *out, ad_error *err) {
     out->op = (Arrayd__Op)ARRAYD__OP__INIT;
     out->op.code = (Arrayd__OpCode)node->code;
@@ -211,6 +240,8 @@ ad_status op_encode(const op_node *node, wire_op *out, ad_error *err) {
     case FAMILY_INDEXING: indexing_encode(&node->params.indexing, out); break;
     case FAMILY_AXIS: axis_encode(&node->params.axis, out); break;
     case FAMILY_PRODUCT: product_encode(&node->params.product, out); break;
+    case FAMILY_REDUCTION: return reduction_encode(&node->params.reduction, out, err);
+    case FAMILY_POOLING: pooling_encode(&node->params.pooling, out); break;
     case FAMILY_NONE: break;
     }
     return AD_OK;

@@ -358,6 +358,33 @@ static void draft_conv(script *s, draft *d) {
     if (d->node.code == OP_CONV && choose(c, 2)) take_partner(s, d, AD_SHAPE(weight.dim[0]));
 }
 
+static void draft_reduction(script *s, draft *d) {
+    choices *c = &s->in;
+    reduction_params *params = &d->node.params.reduction;
+    const bool cumulative = d->node.code == OP_CUMULATIVE_SUM || d->node.code == OP_CUMULATIVE_PROD;
+    *params = (reduction_params){.axes.rank = cumulative && !rarely(c) ? 1 : choose(c, 4) - 1};
+    for (int i = 0; i < params->axes.rank; i++)
+        params->axes.dim[i] = choose_number(c, -1, d->first.rank > 1 ? d->first.rank - 2 : 0);
+    params->options.keepdims = choose(c, 2);
+    params->options.include_initial = choose(c, 2);
+    if (choose(c, 4) == 3) params->options.dtype = choose_dtype(c);
+    if (choose(c, 4) == 3) params->options.correction = params->epsilon = choose_real(c);
+}
+
+static void draft_pooling(script *s, draft *d) {
+    choices *c = &s->in;
+    ad_pool_options *params = &d->node.params.pooling;
+    *params = (ad_pool_options){.skip_padding = choose(c, 2)};
+    if (d->first.rank < 3 || d->first.rank > 5) take_new(s, d, AD_SHAPE(2, 3, choose_length(c)));
+    for (int i = 0; i < 3; i++) {
+        params->window[i] = choose_number(c, 1, 3);
+        params->stride[i] = choose_number(c, 0, 2);
+        params->dilation[i] = choose_number(c, 0, 2);
+        params->pad_low[i] = choose_number(c, 0, params->window[i] > 1);
+        params->pad_high[i] = choose_number(c, 0, params->window[i] > 1);
+    }
+}
+
 static void draft_sort(script *s, draft *d) {
     choices *c = &s->in;
     ordering_params *ordering = &d->node.params.ordering;
@@ -498,6 +525,8 @@ void script_this_op(script *s, op_code code) {
     case FAMILY_AXIS: draft_axis(s, &d); break;
     case FAMILY_PRODUCT: (d.node.code == OP_MATMUL ? draft_matmul : draft_conv)(s, &d); break;
     case FAMILY_ORDERING: draft_ordering(s, &d); break;
+    case FAMILY_REDUCTION: draft_reduction(s, &d); break;
+    case FAMILY_POOLING: draft_pooling(s, &d); break;
     case FAMILY_ELEMENTWISE: draft_elementwise(s, &d); break;
     }
     switch (choose(c, 128)) {
