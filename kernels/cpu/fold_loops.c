@@ -30,6 +30,14 @@
         const int64_t whole = length - length % FOLD_LANES;                                   \
         for (int64_t r = 0; r < rows; r++) {                                                  \
             const T *row = (const T *)terms + r * length;                                     \
+            if (whole == 0) {                                                                 \
+                T few = row[0];                                                               \
+                OVER_LANES for (int64_t i = 1; i < length; i++) {                             \
+                    few = op##_##T(few, row[i]);                                              \
+                }                                                                             \
+                ((T *)out)[r] = few;                                                          \
+                continue;                                                                     \
+            }                                                                                 \
             T total[FOLD_LANES], group[FOLD_LANES];                                           \
             memcpy(total, row, sizeof total);                                                 \
             for (int64_t at = FOLD_LANES; at < whole;) {                                      \

@@ -3,7 +3,7 @@
 
 #include "plans.h"
 
-#define FOLD_LANES 32                       /* the shortest row that `rows` takes */
+#define FOLD_LANES 32                       /* `rows` is slow on shorter ones */
 #define FOLD_ROW_TERMS (FOLD_LANES * 8 * 8) /* the longest that it sums as well as pairwise */
 
 typedef struct fold_loops {
