@@ -7,7 +7,7 @@
 
 /* These are long and call each other, so they are not inlined. */
 #ifdef __CUDACC__
-#define ROUTINE static __device__ __noinline__
+#define ROUTINE LONG_SCALAR
 #else
 #define ROUTINE static __attribute__((unused))
 #endif
@@ -29,7 +29,8 @@ SCALAR c128 swap_parts(c128 z) {
 }
 
 SCALAR f64 larger_part(c128 z) {
-    return fmax(fabs(z.re), fabs(z.im)); /* which passes over a NaN */
+    const f64 x = fabs(z.re), y = fabs(z.im);
+    return x > y || y != y ? x : y; /* it passes over a NaN */
 }
 
 /* An even power of 2 that takes z away from overflow and from subnormals. */
@@ -38,13 +39,18 @@ SCALAR f64 safe_scale(c128 z) {
     return size > 0x1p1000 ? 0x1p-4 : size < 0x1p-1000 ? 0x1p108 : 1;
 }
 
+ROUTINE f64 size_of(c128 z) {
+    const f64 norm = z.re * z.re + z.im * z.im;
+    return norm > 0x1p-1000 && norm < 0x1p1000 ? sqrt(norm) : hypot(z.re, z.im);
+}
+
 ROUTINE c128 sign_c128(c128 z) {
     if (z.re == 0 && z.im == 0) return make_c128(0, 0);
     if (isnan_c128(z) || (isinf_f64(z.re) && isinf_f64(z.im))) return make_c128(NAN_F64, NAN_F64);
     if (isinf_f64(z.re)) return make_c128(sign_f64(z.re), 0);
     if (isinf_f64(z.im)) return make_c128(0, sign_f64(z.im));
     z = scale_parts(z, safe_scale(z));
-    const f64 size = hypot(z.re, z.im);
+    const f64 size = size_of(z);
     return make_c128(z.re / size, z.im / size);
 }
 
@@ -52,7 +58,7 @@ ROUTINE c128 sqrt_c128(c128 z) {
     if (isinf_f64(z.im)) return make_c128(INFINITY_F64, z.im);
     if (z.re == 0 && z.im == 0) return make_c128(0, z.im);
     const f64 scale = safe_scale(z), x = fabs(z.re) * scale;
-    const f64 large = sqrt((x + hypot(x, z.im * scale)) / 2) / sqrt(scale);
+    const f64 large = sqrt((x + size_of(scale_parts(z, scale))) / 2) / sqrt(scale);
     const f64 small = fabs(z.im) / (2 * large);
     return z.re < 0 ? make_c128(small, copysign(large, z.im))
                     : make_c128(large, copysign(small, z.im));

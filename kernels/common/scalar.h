@@ -3,11 +3,14 @@
  * rules/functions.h lists which name_type() exist. Nothing here is undefined for any argument. */
 #pragma once
 
+/* A kernel holds many copies of its expression, so inlining what is long would slow its compile. */
 #ifdef __CUDACC__
 #define SCALAR static __device__ __forceinline__
+#define LONG_SCALAR static __device__ __noinline__
 #else
 #include <math.h>
 #define SCALAR static inline __attribute__((always_inline, unused))
+#define LONG_SCALAR SCALAR
 #endif
 
 /* NVRTC has no stdint.h. */
@@ -312,11 +315,11 @@ DEFINE_COMPLEX_CASTS(c64, f32)
         const T rest = (T)(a % b);                                                         \
         return rest != 0 && less_##T(rest, 0) != less_##T(b, 0) ? add_##T(rest, b) : rest; \
     }                                                                                      \
-    SCALAR T floor_divide_##T(T a, T b) {                                                  \
+    LONG_SCALAR T floor_divide_##T(T a, T b) {                                             \
         if (b == 0 || ((is_signed) && b == (T)-1)) return multiply_##T(a, b);              \
         return (T)(a / b - (a % b != 0 && less_##T(a, 0) != less_##T(b, 0)));              \
     }                                                                                      \
-    SCALAR T pow_##T(T a, T b) {                                                           \
+    LONG_SCALAR T pow_##T(T a, T b) {                                                      \
         A power = 1, base = (A)(less_##T(b, 0) ? reciprocal_##T(a) : a);                   \
         for (U n = (U)abs_##T(b); n; n >>= 1, base *= base)                                \
             power *= n & 1 ? base : 1;                                                     \
@@ -337,6 +340,18 @@ DEFINE_COMPLEX_CASTS(c64, f32)
     SCALAR T shift_right_##T(T a, T b) {                                                   \
         return (U)b < 8 * sizeof(T) ? (T)(a >> b) : (T)(less_##T(a, 0) ? -1 : 0);          \
     }
+
+/* fmod() is slow. A quotient below `limit` is right, or one too far, and fma() is then exact. */
+#define DEFINE_FMOD(T, f, limit)                                                           \
+    LONG_SCALAR T fmod_##T(T a, T b) {                                                     \
+        const T whole = trunc##f(a / b), rest = fma##f(-whole, b, a);                      \
+        const b8 overshot = rest != 0 && (rest < 0) != (a < 0);                            \
+        if (!(fabs##f(whole) < (limit)) || rest != rest || overshot) return fmod##f(a, b); \
+        return copysign##f(rest, a);                                                       \
+    }
+
+DEFINE_FMOD(f32, f, 0x1p23F)
+DEFINE_FMOD(f64, , 0x1p52)
 
 /* A 16-bit float computes in W, float32, and rounds after every function. `f` is the suffix of W's
  * functions in math.h, and `infinity` the bits of T's. */
@@ -415,14 +430,14 @@ DEFINE_COMPLEX_CASTS(c64, f32)
         return T##_from_##W(widen_##T(a) / widen_##T(b));                                         \
     }                                                                                             \
     SCALAR T remainder_##T(T a, T b) {                                                            \
-        const W divisor = widen_##T(b), rest = fmod##f(widen_##T(a), divisor);                    \
+        const W divisor = widen_##T(b), rest = fmod_##W(widen_##T(a), divisor);                   \
         if (rest == 0) return T##_from_##W(copysign##f(rest, divisor));                           \
         return T##_from_##W((rest < 0) != (divisor < 0) ? rest + divisor : rest);                 \
     }                                                                                             \
-    SCALAR T floor_divide_##T(T a, T b) {                                                         \
+    LONG_SCALAR T floor_divide_##T(T a, T b) {                                                    \
         const W x = widen_##T(a), y = widen_##T(b);                                               \
         if (y == 0 || isinf_##T(a)) return divide_##T(a, b);                                      \
-        const W rest = fmod##f(x, y);                                                             \
+        const W rest = fmod_##W(x, y);                                                            \
         const W whole = (x - rest) / y - (rest != 0 && (rest < 0) != (y < 0)); /* or nearly so */ \
         const W below = floor##f(whole);                                                          \
         return T##_from_##W(copysign##f(below + (whole - below > (W)0.5), x / y));                \

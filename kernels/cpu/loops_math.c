@@ -14,6 +14,7 @@
 #define VECTOR_FORM(name) __typeof__(name) name __attribute__((simd("notinbranch")));
 #define VECTOR_FORMS(name, ...) VECTOR_FORM(name) VECTOR_FORM(name##f)
 LIBRARY_UNARY(VECTOR_FORMS, )
+LIBRARY_LONG_UNARY(VECTOR_FORMS, )
 LIBRARY_BINARY(VECTOR_FORMS, )
 VECTOR_FORMS(erfc, )
 VECTOR_FORMS(exp, )
