@@ -332,7 +332,9 @@ AD_API ad_status ad_fill(ad_array *target, ad_scalar value);
  * calls, with an assign or a reduction after it, runs as one kernel if the results along the way
  * are released before the next wait. That changes no bits. ------------------------------------ */
 
-/* Those of the Python array API standard have its special cases. docs/ops.md lists their dtypes. */
+/* Those of the Python array API standard have its special cases. docs/ops.md lists their dtypes.
+ * Transcendental functions are within a few units in the last place, and there back ends may
+ * differ. Integer division by 0 gives 0, and negative powers of integers are truncated. */
 typedef enum ad_function {
     AD_NEGATIVE = 1,
     AD_ABS,
