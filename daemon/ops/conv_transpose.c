@@ -3,6 +3,8 @@
  * Along an axis, input i and tap k add to result i * stride + k * dilation - pad_low. Taps that lie
  * `period` apart reach the same results, every stride-th one, and make up a phase: a conv of stride
  * 1. Neighbouring phases of one geometry form a run, whose filters go through a conv together. */
+#include <sys/param.h>
+
 #include "ops/integers.h"
 #include "ops/lower.h"
 
@@ -29,15 +31,15 @@ typedef struct transposed {
 static run_of_phases phase_at(const spatial_axis *a, int64_t first) {
     const int64_t taps = (a->kernel - 1 - first) / a->period + 1;
     const int64_t origin = first * a->dilation - a->pad_low;
-    const int64_t low = greatest(0, -divide_down(origin, a->stride));
+    const int64_t low = MAX(0, -divide_down(origin, a->stride));
     const int64_t high =
-        least(a->in + (taps - 1) * a->spacing, divide_down(a->out - 1 - origin, a->stride) + 1);
-    return (run_of_phases){first, 1, taps, low, greatest(low, high)};
+        MIN(a->in + (taps - 1) * a->spacing, divide_down(a->out - 1 - origin, a->stride) + 1);
+    return (run_of_phases){first, 1, taps, low, MAX(low, high)};
 }
 
 /* Moves to the next run that reaches any result. Start from one of zeros. */
 static bool next_run(spatial_axis *a) {
-    const int64_t end = least(a->kernel, a->period);
+    const int64_t end = MIN(a->kernel, a->period);
     run_of_phases *run = &a->run;
     for (int64_t first = run->first + run->phases; first < end; first++) {
         *run = phase_at(a, first);
@@ -111,7 +113,7 @@ static ad_status convolve_runs(const transposed *t) {
     for (int i = 0; i < t->rank; i++) {
         const spatial_axis *a = &t->axes[i];
         const int64_t from = a->run.low - (a->run.taps - 1) * a->spacing, to = a->run.high;
-        const int64_t first = greatest(from, 0), end = least(to, a->in);
+        const int64_t first = MAX(from, 0), end = MIN(to, a->in);
         desc_narrow(&in[0].desc, 2 + i, first, end - first, 1);
         options->dilation[i] = a->spacing;
         options->pad_low[i] = first - from;

@@ -3,14 +3,6 @@
 
 #include <stdint.h>
 
-static inline int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t greatest(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 static inline int64_t gcd(int64_t a, int64_t b) {
     return b == 0 ? a : gcd(b, a % b);
 }

@@ -1,6 +1,7 @@
 /* pad: the input is copied into the middle of the result, whose borders are then filled from the
  * result itself, an axis at a time. No copy reads an element that it writes. */
-#include "ops/integers.h"
+#include <sys/param.h>
+
 #include "ops/lower.h"
 
 /* A view whose first `filled` elements along `axis` have their values. */
@@ -22,7 +23,7 @@ static int64_t unfilled(const border *b) {
 
 /* Appends up to `most` elements: from, from + step, ... */
 static ad_status append(job *j, border *b, int64_t from, int64_t step, int64_t most) {
-    const int64_t count = least(most, unfilled(b));
+    const int64_t count = MIN(most, unfilled(b));
     const tensor target = part_of(b, b->filled, count, 1), source = part_of(b, from, count, step);
     b->filled += count;
     j->work = desc_size(&target.desc);

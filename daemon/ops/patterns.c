@@ -1,5 +1,6 @@
 /* tril, triu, eye and linspace: values that follow from an element's position. */
-#include "ops/integers.h"
+#include <sys/param.h>
+
 #include "ops/lower.h"
 
 ad_status lower_triangle(job *j, const op_node *node, const tensor *in, const tensor *out) {
@@ -24,11 +25,11 @@ ad_status lower_eye(job *j, const op_node *node, const tensor *in, const tensor 
     TRY(lower_fill(j, out, ad_int(0)));
     if (k <= -rows || k >= columns) return AD_OK;
 
-    const int64_t row = greatest(-k, 0), column = greatest(k, 0);
+    const int64_t row = MAX(-k, 0), column = MAX(k, 0);
     const int64_t size = rows * columns;
     tensor diagonal = *out;
     desc_reshape(&diagonal.desc, 1, &size);
-    j->work = least(rows - row, columns - column);
+    j->work = MIN(rows - row, columns - column);
     desc_narrow(&diagonal.desc, 0, row * columns + column, j->work, columns + 1);
     return lower_fill(j, &diagonal, ad_int(1));
 }

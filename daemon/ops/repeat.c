@@ -78,22 +78,21 @@ static ad_status add_up(job *j, const tensor *times, tensor *ends, double *total
     return job_download(j, &last, total);
 }
 
-/* Result i comes from the first element whose repeats end after i. */
+/* Result i comes from the element whose number is how many elements' repeats have ended by i. */
 static ad_status repeat_up_to(job *j, const tensor *ends, int axis, const tensor *in,
                               const tensor *out) {
-    tensor numbers, picks;
-    TRY(job_temporary(j, AD_FLOAT64, 1, &out->desc.dim[axis], &numbers));
-    TRY(job_temporary(j, AD_INT64, 1, &out->desc.dim[axis], &picks));
-    const tensor counter = counter_along(&numbers.desc, 0);
-    TRY(lower_copy(j, &numbers, &counter));
-    const search_plan plan = {.dtype = AD_FLOAT64,
-                              .right = true,
-                              .table = tensor_data(ends),
-                              .values = tensor_data(&numbers),
-                              .table_length = ends->desc.dim[0],
-                              .value_count = numbers.desc.dim[0],
-                              .out = tensor_data(&picks)};
-    TRY(LAUNCH(j, search, &plan));
+    tensor places, ones, endings, picks;
+    TRY(job_temporary(j, AD_INT64, 1, ends->desc.dim, &places));
+    TRY(lower_copy(j, &places, ends));
+    TRY(job_temporary(j, AD_INT64, 0, NULL, &ones));
+    TRY(lower_fill(j, &ones, ad_int(1)));
+    desc_broadcast(&ones.desc, 1, ends->desc.dim);
+
+    TRY(job_temporary(j, AD_INT64, 1, &out->desc.dim[axis], &endings));
+    TRY(lower_fill(j, &endings, ad_int(0)));
+    TRY(lower_put_list(j, &endings, 0, &places, &ones, SCATTER_ADD));
+    TRY(job_temporary(j, AD_INT64, 1, endings.desc.dim, &picks));
+    TRY(lower_scan(j, &(fold){FOLD_SUM, AXIS_BIT(0), NULL, 1, &endings}, &picks));
     return lower_pick_list(j, out, in, axis, &picks);
 }
 
@@ -121,6 +120,5 @@ ad_status lower_repeat_each(job *j, const op_node *node, const tensor *in, const
     TRY(job_output(j, 0, shape.rank, shape.dim, &result));
     j->work = desc_size(&result.desc);
     if (j->work == 0) return AD_OK;
-    return is_even ? lower_repeated(j, &result, in)
-                   : repeat_up_to(j, &ends, axis, in, &result);
+    return is_even ? lower_repeated(j, &result, in) : repeat_up_to(j, &ends, axis, in, &result);
 }
