@@ -34,3 +34,24 @@ void vision_cases(trial *t) {
     approximate(t, "conv_transpose",
                 ad_conv_transpose(image, weight, &(ad_conv_options){.stride = {2, 2}}, NULL));
 }
+
+void indexing_cases(trial *t) {
+    ad_array *x = floats(t, AD_SHAPE(30, 17)), *rows = integers(t, AD_SHAPE(50), -30, 29);
+    ad_array *columns = integers(t, AD_SHAPE(50), 0, 16), *weights = floats(t, AD_SHAPE(50));
+    ad_array *mask = ad_cast(integers(t, AD_SHAPE(30, 17), 0, 1), AD_BOOL);
+    exact(t, "gather", ad_gather(x, 0, 2, (ad_array *[]){rows, columns}));
+    exact(t, "take", ad_take(x, rows, 0));
+    exact(t, "take_along_axis", ad_take_along_axis(x, integers(t, AD_SHAPE(30, 4), 0, 16), 1));
+    exact(t, "gather_masked", ad_gather_masked(x, 0, mask));
+    exact(t, "nonzero", ad_nonzero(mask));
+    ad_array *inverse;
+    exact(t, "unique", after(ad_unique(rows, NULL, NULL, &inverse, NULL), &inverse));
+    exact(t, "bincount", ad_bincount(columns, 20));
+    approximate(t, "bincount", ad_bincount_weighted(columns, weights, 0));
+    exact(t, "histogram", ad_histogram(x, 12, -1.5, 1.5));
+
+    ad_array *values = floats(t, AD_SHAPE(50, 17)), *single = floats(t, AD_RANK0);
+    exact(t, "scatter", after(ad_scatter(x, 0, 1, &rows, values), &x));
+    exact(t, "scatter_masked", after(ad_scatter_masked(x, 0, mask, single), &x));
+    approximate(t, "scatter_add", after(ad_scatter_add(x, 0, 1, &rows, values), &x));
+}

@@ -174,10 +174,10 @@ static void run_family(trial *t, const char *socket, void (*family)(trial *)) {
 }
 
 void check_ops(const char *socket, bool on_gpu) {
-    static void (*const families[])(trial *) = {creation_cases,    view_cases,    copy_cases,
-                                                elementwise_cases, product_cases, ordering_cases,
-                                                graph_cases,       random_cases,  joining_cases,
-                                                vision_cases,      NULL};
+    static void (*const families[])(trial *) = {creation_cases,    view_cases,     copy_cases,
+                                                elementwise_cases, product_cases,  ordering_cases,
+                                                graph_cases,       random_cases,   joining_cases,
+                                                vision_cases,      indexing_cases, NULL};
     trial t = {0};
     for (void (*const *family)(trial *) = families; *family; family++)
         run_family(&t, socket, *family);
