@@ -79,8 +79,7 @@ def test_the_library_is_versioned_and_exports_exactly_what_the_header_declares(p
     exported = {line.split()[2].split("@")[0] for line in symbols if " A " not in line}
     header = (prefix / "include/arrayd.h").read_text()
     declared = set(re.findall(r"^AD_API [^(]*\b(ad_\w+)\(", header, re.MULTILINE))
-    assert "ad_connect" in exported
-    assert exported <= declared
+    assert exported == declared
 
 
 @pytest.mark.parametrize("language", ["cc -xc -std=c99", "c++ -xc++ -std=c++11"])

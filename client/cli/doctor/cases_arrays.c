@@ -52,6 +52,30 @@ void indexing_cases(trial *t) {
 
     ad_array *values = floats(t, AD_SHAPE(50, 17)), *single = floats(t, AD_RANK0);
     exact(t, "scatter", after(ad_scatter(x, 0, 1, &rows, values), &x));
+    x = floats(t, AD_SHAPE(30, 17));
     exact(t, "scatter_masked", after(ad_scatter_masked(x, 0, mask, single), &x));
+    x = floats(t, AD_SHAPE(30, 17));
     approximate(t, "scatter_add", after(ad_scatter_add(x, 0, 1, &rows, values), &x));
+}
+
+/* Few long rows, many short ones and a strided axis are each reduced in their own way. */
+void reduction_cases(trial *t) {
+    static const char *const names[] = {"sum",  "prod", "min", "max", "argmin", "argmax",
+                                        "mean", "var",  "std", "any", "all",    "count_nonzero"};
+    ad_array *x = floats(t, AD_SHAPE(20, 7, 33)), *bits = integers(t, AD_SHAPE(90, 2), 0, 1);
+    for (ad_reduction r = AD_SUM; r <= AD_COUNT_NONZERO; r++)
+        approximate(t, names[r], ad_reduce(r, r >= AD_ANY ? bits : x, AD_AXES(1), NULL));
+    ad_array *line = integers(t, AD_SHAPE(70000), -9, 9);
+    exact(t, "sum long", ad_reduce(AD_SUM, line, AD_ALL_AXES, NULL));
+    exact(t, "cumulative_sum", ad_cumulative_sum(line, 0, NULL));
+    approximate(t, "cumulative_prod", ad_cumulative_prod(x, 1, NULL));
+    approximate(t, "softmax", ad_softmax(x, AD_AXES(2)));
+    approximate(t, "log_softmax", ad_log_softmax(x, AD_AXES(0)));
+    approximate(t, "layer_norm", ad_layer_norm(x, AD_AXES(1, 2), 1e-5));
+    approximate(t, "l2_normalize", ad_l2_normalize(x, AD_AXES(2), 1e-12));
+
+    ad_array *image = floats(t, AD_SHAPE(2, 4, 9, 11));
+    const ad_pool_options pool = {.window = {3, 3}, .stride = {2, 2}, .pad_low = {1, 1}};
+    exact(t, "max_pool", ad_max_pool(image, &pool));
+    approximate(t, "avg_pool", ad_avg_pool(image, &pool));
 }

@@ -33,7 +33,9 @@ void copy_cases(trial *t) {
     ad_array *moved = ad_to(x, AD_HOST + AD_DEVICE - t->placement);
     exact(t, "to", moved);
     exact(t, "transfer", after(ad_transfer(x, ad_flip(moved, 0)), &x));
+    x = floats(t, AD_SHAPE(40, 34));
     exact(t, "assign", after(ad_assign(x, ad_flip(x, 1)), &x));
+    x = floats(t, AD_SHAPE(40, 34));
     exact(t, "fill", after(ad_fill(ad_slice(x, 1, 1, AD_NONE, 2), ad_float(0.25)), &x));
 }
 

@@ -51,7 +51,8 @@ void finding(grade g, const char *subject, const char *fix, const char *format, 
 static const char *general_fix(ad_status code) {
     switch (code) {
     case AD_OUT_OF_MEMORY:
-    case AD_QUOTA_EXCEEDED: return "See who holds what with 'arrayctl top' and 'arrayctl info'.";
+    case AD_QUOTA_EXCEEDED:
+        return "Free a few MiB; 'arrayctl top' and 'arrayctl info' show who holds what.";
     case AD_DEVICE_FAULT:
         return "Look for an Xid in 'journalctl -k'; NVIDIA lists what each means.";
     case AD_UNSUPPORTED: return "Upgrade the daemon to arrayctl's version, and restart it.";
@@ -62,7 +63,8 @@ static const char *general_fix(ad_status code) {
 
 void finding_from_library(const char *subject) {
     const ad_error *error = ad_last_error();
-    const bool has_hint = error->fix == AD_FIX_NONE && *error->hint;
+    const bool has_hint =
+        error->fix == AD_FIX_NONE && *error->hint && error->code != AD_QUOTA_EXCEEDED;
     finding(FAILURE, subject, has_hint ? error->hint : general_fix(error->code), "%s: %s",
             ad_status_name(error->code), error->message);
 }

@@ -32,6 +32,7 @@ static void *allocate(size_t bytes) {
 
 /* Made here and not by an op, so that one broken op fails only its own case. */
 static ad_array *input(trial *t, ad_dtype dtype, ad_shape shape, int low, int high) {
+    uint32_t random = ++t->inputs * 2654435761U; /* whatever became of earlier inputs */
     ad_array *x = ad_alloc(t->client, dtype, shape, AD_ROW_MAJOR, t->placement);
     if (!x) return NULL;
     const size_t count = (size_t)ad_size_of(x);
@@ -40,8 +41,8 @@ static ad_array *input(trial *t, ad_dtype dtype, ad_shape shape, int low, int hi
         int32_t integer;
     } *values = allocate(count * sizeof *values);
     for (size_t i = 0; i < count; i++) {
-        t->random = t->random * 1664525 + 1013904223;
-        const double value = low + 0x1p-24 * (t->random >> 8) * (high - low);
+        random = random * 1664525 + 1013904223;
+        const double value = low + 0x1p-24 * (random >> 8) * (high - low);
         if (dtype == AD_FLOAT32)
             values[i].real = (float)value;
         else
@@ -156,7 +157,7 @@ static void run_family(trial *t, const char *socket, void (*family)(trial *)) {
     static const ad_placement placements[] = {AD_HOST, AD_DEVICE};
     for (int i = 0; i < 2 && !t->daemon_lost; i++) {
         t->placement = placements[i];
-        t->random = 1;
+        t->inputs = 0;
         t->next = &t->recorded;
         t->client = ad_connect(socket);
         if (t->client) {
@@ -174,10 +175,10 @@ static void run_family(trial *t, const char *socket, void (*family)(trial *)) {
 }
 
 void check_ops(const char *socket, bool on_gpu) {
-    static void (*const families[])(trial *) = {creation_cases,    view_cases,     copy_cases,
-                                                elementwise_cases, product_cases,  ordering_cases,
-                                                graph_cases,       random_cases,   joining_cases,
-                                                vision_cases,      indexing_cases, NULL};
+    static void (*const families[])(trial *) = {
+        creation_cases, view_cases,      copy_cases,   elementwise_cases, product_cases,
+        ordering_cases, graph_cases,     random_cases, joining_cases,     vision_cases,
+        indexing_cases, reduction_cases, NULL};
     trial t = {0};
     for (void (*const *family)(trial *) = families; *family; family++)
         run_family(&t, socket, *family);

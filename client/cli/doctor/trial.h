@@ -11,7 +11,7 @@ typedef struct trial {
     ad_client *client;
     ad_placement placement;
     /* The rest belongs to trial.c. */
-    uint32_t random;
+    uint32_t inputs;
     outcome *recorded, **next;
     int passed, failed;
     bool daemon_lost;
@@ -31,4 +31,4 @@ const ad_array *after(ad_status status, ad_array *const *result);
 void creation_cases(trial *t), view_cases(trial *t), copy_cases(trial *t),
     elementwise_cases(trial *t), product_cases(trial *t), ordering_cases(trial *t),
     graph_cases(trial *t), random_cases(trial *t), joining_cases(trial *t), vision_cases(trial *t),
-    indexing_cases(trial *t);
+    indexing_cases(trial *t), reduction_cases(trial *t);
