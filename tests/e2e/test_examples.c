@@ -1,4 +1,4 @@
-/* The examples of sharing, run as a user would run them. Back ends: cpu, deferred, cuda. */
+/* The examples, run as a user would run them. Back ends: cpu, deferred, cuda. */
 #include <stdlib.h>
 
 #include "process.h"
@@ -7,6 +7,9 @@ static const struct {
     const char *program, *output;
 } examples[] = {
     {"bin/search_workers", "4 of 4 workers found every item\n"},
+    {"bin/sensor_analysis", "sensor 0: highest daily median 17.5, 0 dropped\n"
+                            "sensor 1: highest daily median 27.5, 1 dropped\n"
+                            "sensor 2: highest daily median 37.5, 1 dropped\n"},
     {"bin/frame_ring", "24 frames, mean brightness 115\n24 frames, mean brightness 115\n"},
 };
 
