@@ -27,7 +27,7 @@ struct names {
         lock; /* guards the table, and editions' `storages` and `damaged`; never held long */
     slot *table;
     uint64_t last_serial;
-    int shelf;
+    int shelf, shelf_lock;
 };
 
 /* Puts the array's name before a cause from the disk. */
@@ -435,8 +435,9 @@ static ad_status adopt(void *context, const name_key *key, grant access, uint64_
 ad_status names_create(tenant *janitor, const char *state_dir, ad_error *err) {
     names *all = janitor->store->names = malloc(sizeof *all);
     if (!all) return fail_memory(err);
-    *all = (names){.lock = PTHREAD_MUTEX_INITIALIZER, .shelf = -1};
+    *all = (names){.lock = PTHREAD_MUTEX_INITIALIZER, .shelf = -1, .shelf_lock = -1};
     TRY(shelf_open(state_dir, &all->shelf, err));
+    TRY(shelf_lock(state_dir, &all->shelf_lock, err));
     return shelf_scan(all->shelf, adopt, janitor, err);
 }
 
@@ -451,5 +452,6 @@ void names_destroy(tenant *janitor) {
         free(s);
     }
     if (all->shelf >= 0) close(all->shelf);
+    if (all->shelf_lock >= 0) close(all->shelf_lock);
     free(all);
 }

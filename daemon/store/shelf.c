@@ -59,9 +59,22 @@ ad_status shelf_open(const char *state_dir, int *shelf, ad_error *err) {
     *shelf = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (*shelf < 0)
         return fail(err, AD_STORAGE_ERROR, "cannot open %s: %s.", path, errno_text(errno).text);
-    if (flock(*shelf, LOCK_EX | LOCK_NB) == 0) return AD_OK;
-    return fail_hint(err, AD_STORAGE_ERROR, "Give each daemon its own --state-dir.",
-                     "another arrayd is using the state directory %s.", state_dir);
+    return AD_OK;
+}
+
+/* A file and not the directory, because NFS keeps a directory's lock on the one machine. */
+ad_status shelf_lock(const char *state_dir, int *lock, ad_error *err) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/lock", state_dir);
+    *lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (*lock >= 0 && flock(*lock, LOCK_EX | LOCK_NB) == 0) return AD_OK;
+    const char *const hint = "Give each daemon a local directory of its own, with --state-dir or "
+                             "XDG_STATE_HOME.";
+    if (errno != EWOULDBLOCK)
+        return fail_hint(err, AD_STORAGE_ERROR, hint, "cannot lock %.140s: %s.", path,
+                         errno_text(errno).text);
+    return fail_hint(err, AD_STORAGE_ERROR, hint, "another arrayd is using the state directory %s.",
+                     state_dir);
 }
 
 ad_status shelf_scan(int shelf, shelf_visitor *found, void *context, ad_error *err) {

@@ -23,8 +23,11 @@ name_key name_key_of(uid_t owner, const void *name, size_t length);
 file_name shelf_file_name(const name_key *key, grant access);
 bool shelf_parse_file_name(const char *text, name_key *key, grant *access);
 
-/* Opens `state_dir`/names, making it if need be, and locks it against other daemons. */
+/* Opens `state_dir`/names, making it if need be. */
 ad_status shelf_open(const char *state_dir, int *shelf, ad_error *err);
+
+/* Keeps other daemons out, on any machine, until *lock is closed. Close it on failure too. */
+ad_status shelf_lock(const char *state_dir, int *lock, ad_error *err);
 
 /* Deletes what interrupted changes left behind, and calls `found` for each stored file. */
 typedef ad_status shelf_visitor(void *context, const name_key *key, grant access, uint64_t bytes,

@@ -1,5 +1,6 @@
 """The daemon starts, refuses to start and stops as a service should."""
 
+import fcntl
 import os
 import signal
 import socket
@@ -72,6 +73,22 @@ def test_a_second_daemon_is_refused_and_the_first_carries_on(folder):
     with Daemon(folder) as first:
         assert str(first.socket) in refusal(folder, "--state-dir", folder / "other")
         assert first.info()["connections"] == 1
+
+
+def test_the_state_is_locked_through_a_file_as_other_machines_need(folder):
+    state = folder / "shared"
+    with (
+        Daemon(folder, "--state-dir", state),
+        open(state / "lock", "r+b") as lock,
+        pytest.raises(BlockingIOError),
+    ):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    draft = state / "names/tmp.0"
+    draft.touch()
+    with open(state / "lock", "r+b") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "another arrayd is using" in refusal(folder, "--state-dir", state)
+    assert draft.exists()  # the holder may be in the middle of a publish
 
 
 def test_a_stale_socket_is_replaced(folder):
