@@ -12,6 +12,15 @@ static void report(const ad_error *err) {
     sd_notifyf(false, "STATUS=Could not start: %s", err->message);
 }
 
+/* Which file is read depends on the socket, so silence could pass for approval of another. */
+static void say_what_was_checked(const options *chosen) {
+    if (chosen->config[0])
+        log_line(LOG_INFO, "%s is valid", chosen->config);
+    else
+        log_line(LOG_INFO, "a daemon on %s has no configuration file; --config names one to check",
+                 chosen->address.sun_path);
+}
+
 static ad_status run(options *chosen, ad_error *err) {
     log_set_level(chosen->log_level);
     service daemon;
@@ -41,7 +50,9 @@ int main(int argc, char **argv) {
         report(&err);
         if (inherited) listener_turn_away(inherited, &err);
         exit_status = EXIT_USAGE;
-    } else if (!chosen.check_only && run(&chosen, &err) != AD_OK) {
+    } else if (chosen.check_only) {
+        say_what_was_checked(&chosen);
+    } else if (run(&chosen, &err) != AD_OK) {
         /* The units restart a daemon that fails, but leave this status for the next client to
          * retry. */
         exit_status = inherited ? EX_UNAVAILABLE : EXIT_FAILURE;

@@ -86,6 +86,13 @@ def test_a_mistake_is_named_with_its_place(folder, contents, complaint):
     assert complaint in verdict.stderr
 
 
+def test_check_says_which_file_it_read(folder):
+    assert check(folder, PLAIN.encode()).stderr == "arrayd: conf is valid\n"
+    command = [ARRAYD, "--check", "--socket", "s", "--state-dir", "state"]
+    verdict = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+    assert "a daemon on s has no configuration file" in verdict.stderr
+
+
 def test_a_file_that_was_asked_for_must_be_readable(folder):
     for path, cause in [(folder / "missing", "No such file"), (folder, "Is a directory")]:
         daemon = Daemon(folder, "--config", path)
