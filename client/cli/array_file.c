@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,7 +53,17 @@ static void swap_chunk(size_t size, int width) {
 
 bool has_suffix(const char *path, const char *suffix) {
     const char *dot = strrchr(path, '.');
-    return dot && strcmp(dot, suffix) == 0;
+    return dot && strcasecmp(dot, suffix) == 0;
+}
+
+bool check_output_name(const char *path, const char *suffix) {
+    static const char *const formats[] = {".npy", ".safetensors", ".npz", ".gz", NULL};
+    for (const char *const *format = formats; *format; format++) {
+        if (!has_suffix(path, *format) || strcmp(*format, suffix) == 0) continue;
+        report(path, "would hold %s data, and not %s; end its name in %s", suffix, *format, suffix);
+        return false;
+    }
+    return true;
 }
 
 /* ---- Reading ------------------------------------------------------------------------------- */

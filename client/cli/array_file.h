@@ -15,6 +15,9 @@ typedef struct input {
 
 bool has_suffix(const char *path, const char *suffix);
 
+/* Refuses a name that promises another format than that of `suffix`, which is to be written. */
+bool check_output_name(const char *path, const char *suffix);
+
 /* Reads the header. "-" is standard input. Call input_close() whether or not this succeeds. */
 bool input_open(input *in, const char *path);
 void input_close(input *in);

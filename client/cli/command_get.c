@@ -89,7 +89,9 @@ static bool save(const arguments *args, contents *c, output *out) {
         report(name, "is a group; name a .safetensors file, or choose one array with --member");
         return false;
     }
-    if (!is_group && !has_suffix(path, ".safetensors")) return save_array(c->arrays[0], out);
+    const bool as_npy = !is_group && !has_suffix(path, ".safetensors");
+    if (!check_output_name(path, as_npy ? ".npy" : ".safetensors")) return false;
+    if (as_npy) return save_array(c->arrays[0], out);
     if (!*c->members[0]) c->members[0] = without_user(name);
     return save_group(c->count, c->members, c->arrays, out);
 }

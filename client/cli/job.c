@@ -42,7 +42,7 @@ static bool open_npy(input *in, const char *path) {
 int job_run(const job *j) {
     input inputs[JOB_MAX_INPUTS] = {0};
     int count = 0;
-    bool succeeded = true;
+    bool succeeded = check_output_name(j->output_path, ".npy");
     for (; succeeded && count < JOB_MAX_INPUTS && j->input_paths[count]; count++)
         succeeded = open_npy(&inputs[count], j->input_paths[count]);
 

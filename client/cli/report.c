@@ -10,6 +10,11 @@
 #include <wchar.h>
 #include <wctype.h>
 
+/* Bidirectional embeddings, overrides and isolates would reorder the rest of the line. */
+static bool is_plain(wchar_t c) {
+    return iswprint((wint_t)c) && !(c >= 0x202a && c <= 0x202e) && !(c >= 0x2066 && c <= 0x2069);
+}
+
 printable make_printable(const char *text) {
     printable result;
     char *at = result.text;
@@ -18,7 +23,7 @@ printable make_printable(const char *text) {
         mbstate_t state = {0};
         wchar_t character;
         const size_t size = mbrtowc(&character, text, strnlen(text, MB_LEN_MAX), &state);
-        if (size <= MB_LEN_MAX && iswprint((wint_t)character)) {
+        if (size <= MB_LEN_MAX && is_plain(character)) {
             at = mempcpy(at, text, size);
             text += size;
         } else {

@@ -57,7 +57,7 @@ static ad_status no_such_member(const edition *e, ProtobufCBinaryData name, ad_e
     if (name.len == 0)
         return fail_hint(err, AD_NOT_FOUND, "Open its members by name; 'arrayctl ls' shows them.",
                          "%s is a group of %d, not a lone array.", group.text, e->member_count);
-    return fail_hint(err, AD_NOT_FOUND, "'arrayctl ls' shows the members that there are.",
+    return fail_hint(err, AD_NOT_FOUND, "'arrayctl ls --members' shows the members that there are.",
                      "%s has no member %s.", group.text, name_text(name.data, name.len).text);
 }
 

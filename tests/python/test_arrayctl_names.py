@@ -96,6 +96,25 @@ def many(count):
     return framed({str(i): entry(i, i + 1, "U8", [1]) for i in range(count)}, bytes(count))
 
 
+def test_no_file_is_named_for_one_format_and_written_in_another(arrayctl):
+    x = sample("f4", (1, 1, 3))
+    np.save("x.npy", x)
+    safetensors.numpy.save_file({"a": x, "b": x}, "x.safetensors")
+    arrayctl.ok("put", "one", "x.npy")
+    arrayctl.ok("put", "two", "x.safetensors")
+    for command, complaint in [
+        ("get one y.npz", "would hold .npy data, and not .npz"),
+        ("get two y.npz", "would hold .safetensors data, and not .npz"),
+        ("get two y.NPY", "is a group"),
+        ("sort x.npy -o y.safetensors", "would hold .npy data, and not .safetensors"),
+        ("conv x.npy x.npy -o y.npy.gz", "would hold .npy data, and not .gz"),
+    ]:
+        assert complaint in arrayctl.fails(*command.split())
+    assert sorted(os.listdir()) == ["x.npy", "x.safetensors"]
+    arrayctl.ok("get", "one", "y.SafeTensors")
+    assert_same(safetensors.numpy.load_file("y.SafeTensors")["one"], x)
+
+
 def test_the_largest_group(arrayctl):
     arrayctl.ok("put", "largest", "-", input=many(2048))
     assert len(safetensors.numpy.load(arrayctl.ok("get", "largest", "-").stdout)) == 2048
@@ -171,6 +190,12 @@ def test_a_name_with_control_characters_stays_text(arrayctl):
     np.save("x.npy", np.arange(3))
     for command in (["put", "x.npy"], ["get", "y"], ["rm"], ["grant", "--everyone"]):
         assert "control character" in arrayctl.fails(command[0], "a\n\x1b[2J", *command[1:])
+
+
+def test_a_name_cannot_reverse_the_rest_of_its_row(arrayctl):
+    np.save("x.npy", sample("f4", (2,)))
+    arrayctl.ok("put", "é\u202eb\u2067", "x.npy")
+    assert r" é\xe2\x80\xaeb\xe2\x81\xa7  float32 (2)" in arrayctl.ok("ls").stdout.decode()
 
 
 def test_get_gives_one_whole_version_while_the_members_change(arrayctl):

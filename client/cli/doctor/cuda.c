@@ -32,7 +32,7 @@ static short_text first_line(const char *directory, const char *name) {
     return line;
 }
 
-/* The bus shows a GPU that has no driver, and which the daemon therefore takes for none. */
+/* The bus comes first, because it also shows a GPU that has no driver. */
 static size_t count_gpus(void) {
     glob_t found = {0};
     size_t count = 0;
