@@ -96,6 +96,7 @@ typedef struct backend_ops {
     ad_status (*scatter)(stream *s, const scatter_plan *plan, ad_error *err);
     ad_status (*count_flags)(stream *s, const compact_plan *plan, ad_error *err);
     ad_status (*compact)(stream *s, const compact_plan *plan, ad_error *err);
+    ad_status (*expand)(stream *s, const compact_plan *plan, ad_error *err);
 
     /* A short cut for map, sort_rows and gather, which takes no scratch. A back end may leave
      * both NULL, and is given only the plans that it accepts. */

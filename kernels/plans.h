@@ -160,7 +160,8 @@ typedef enum scatter_mode {
     SCATTER_ADD       /* in an order that the plan and the picks decide; not for 16-bit floats */
 } scatter_mode;
 
-#define MAX_SCATTER_PICKS (INT64_C(1) << 26) /* bounds the scratch of a back end that sorts them */
+#define MAX_SCATTER_PICKS (INT64_C(1) << 26) /* bounds the scratch of a back end that sorts them \
+                                              */
 
 /* Writes from `direct` to `picked`, skipping picks that are out of range. Axis 0 is the list of
  * picks, and `picked` has stride 0 along it. Along the other axes the picks do, and `picked` has
@@ -175,14 +176,16 @@ typedef struct scatter_plan {
 
 /* Keeps the elements whose flag is not 0, in two steps with a running sum of the tallies between.
  *   count_flags  sets each tile's tally, and reads nothing after it in this plan
- *   compact      writes them; if flags have changed since, a tile gives as many as it was counted */
+ *   compact      writes them; if flags have changed since, a tile gives as many as it was counted
+ *   expand       copies the other way, to as many of those elements as are still flagged */
 typedef struct compact_plan {
     const uint8_t *flags; /* aligned to COMPACT_ALIGNMENT */
     int64_t length;
-    int64_t *tallies;   /* one for each COMPACT_TILE flags */
-    const void *source; /* dense, or NULL for each element's position, as int64 */
+    int64_t *tallies; /* one for each COMPACT_TILE flags */
+    void *whole;      /* dense; for compact, NULL stands for each element's position, as int64 */
     ad_dtype dtype;
-    void *out;
+    void *kept;
+    int64_t kept_stride; /* for expand; compact writes densely */
 } compact_plan;
 
 /* out[i] is how many elements of `table` order before values[i], or with `right` before or with it,

@@ -203,7 +203,9 @@ ad_status lower_scatter_masked(job *j, const op_node *node, const tensor *in, co
     TRY(check_selected_value(node, &AD_SHAPE(m.count), j->err));
     if (m.count == 0 || desc_size(&out->desc) == 0) return AD_OK;
     tensor target = *out, picks, value;
-    TRY(list_marks(j, node, &m, &target, &picks));
     TRY(list_values(j, node, in, &AD_SHAPE(m.count), &value));
+    if (value.desc.rank == 1 && desc_is_dense(&target.desc) && !tensor_may_overlap(&m.flags, out))
+        return marks_assign(j, &m, out, &value);
+    TRY(list_marks(j, node, &m, &target, &picks));
     return lower_put_list(j, &target, node->params.indexing.axis, &picks, &value, SCATTER_DISTINCT);
 }

@@ -166,13 +166,22 @@ ad_status marks_collect(job *j, const marks *m, const tensor *source, const tens
     const int mark = job_mark(j);
     compact_plan plan = compact_plan_of(m);
     plan.dtype = out->desc.dtype;
-    plan.out = tensor_data(out);
+    plan.kept = tensor_data(out);
     if (source) {
         tensor dense;
         TRY((source->base ? lower_dense : lower_pack)(j, source, plan.dtype, &dense));
-        plan.source = tensor_data(&dense);
+        plan.whole = tensor_data(&dense);
     }
     TRY(LAUNCH(j, compact, &plan));
     job_rewind(j, mark);
     return AD_OK;
+}
+
+ad_status marks_assign(job *j, const marks *m, const tensor *target, const tensor *values) {
+    compact_plan plan = compact_plan_of(m);
+    plan.dtype = target->desc.dtype;
+    plan.whole = tensor_data(target);
+    plan.kept = tensor_data(values);
+    plan.kept_stride = values->desc.stride[0];
+    return LAUNCH(j, expand, &plan);
 }

@@ -15,8 +15,9 @@ ad_status lower_pick(job *j, const tensor *out, const tensor *source, int axis,
 ad_status lower_pick_list(job *j, const tensor *out, const tensor *source, int axis,
                           const tensor *picks);
 
-/* The reverse of lower_pick_list(), with a pick out of range skipped. `value` has the rank and dtype
- * of `target`, and a length for each pick along `axis`. Neither it nor `picks` overlaps `target`. */
+/* The reverse of lower_pick_list(), with a pick out of range skipped. `value` has the rank and
+ * dtype of `target`, and a length for each pick along `axis`. Neither it nor `picks` overlaps
+ * `target`. */
 ad_status lower_put_list(job *j, const tensor *target, int axis, const tensor *picks,
                          const tensor *value, scatter_mode mode);
 
@@ -31,9 +32,13 @@ typedef struct marks {
 
 ad_status marks_count(job *j, const tensor *t, marks *out); /* waits */
 
-/* Fills a dense `out` with the marked elements of `source`, which has as many elements as the tensor
- * that was counted, or if that is NULL with their row-major positions as int64. */
+/* Fills a dense `out` with the marked elements of `source`, which has as many elements as the
+ * tensor that was counted, or if that is NULL with their row-major positions as int64. */
 ad_status marks_collect(job *j, const marks *m, const tensor *source, const tensor *out);
+
+/* The reverse, for at least one mark: a dense `target` gets rank-1 `values` of its dtype. Neither
+ * they nor the flags overlap it. */
+ad_status marks_assign(job *j, const marks *m, const tensor *target, const tensor *values);
 
 /* The same elements in row-major order and with rank 1, packed if strides do not allow that. */
 ad_status lower_flat(job *j, const tensor *t, tensor *out);

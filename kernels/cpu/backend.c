@@ -113,6 +113,7 @@ static const backend_ops cpu_ops = {
     .scatter = cpu_scatter,
     .count_flags = cpu_count_flags,
     .compact = cpu_compact,
+    .expand = cpu_expand,
     .search = cpu_search,
 };
 

@@ -85,4 +85,5 @@ ad_status cpu_gather(stream *s, const pick_plan *plan, ad_error *err);
 ad_status cpu_scatter(stream *s, const scatter_plan *plan, ad_error *err);
 ad_status cpu_count_flags(stream *s, const compact_plan *plan, ad_error *err);
 ad_status cpu_compact(stream *s, const compact_plan *plan, ad_error *err);
+ad_status cpu_expand(stream *s, const compact_plan *plan, ad_error *err);
 ad_status cpu_search(stream *s, const search_plan *plan, ad_error *err);

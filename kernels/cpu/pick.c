@@ -8,7 +8,11 @@
 
 #define TASK_ELEMENTS (1 << 16)
 #define ROUND_ELEMENTS (1 << 18) /* of a scatter in order, for each of its tasks */
-#define ROWS_AHEAD 8 /* far enough that a row has come from memory when its turn comes */
+#define CACHED_BYTES (1 << 20)   /* a larger table is worth prefetching from */
+
+/* Far enough that memory has answered when an element's turn comes. */
+#define ROWS_AHEAD 16
+#define PICKS_AHEAD 48
 
 /* One operand of a matrix. Strides are in bytes. */
 typedef struct side {
@@ -19,7 +23,7 @@ typedef struct side {
 typedef struct matrix {
     int64_t rows, cols;
     side direct, picked, picks;
-    int64_t length, step; /* the step is in bytes */
+    int64_t length, step;        /* the step is in bytes */
     uint64_t first_owned, owned; /* the positions that a scatter may write */
     ad_dtype dtype, pick_dtype;
 } matrix;
@@ -55,9 +59,9 @@ static void walk(const pick_plan *plan, share part, matrix_fn *visit) {
     const int last = plan->rank - 1;
     matrix m = {.length = plan->length,
                 .step = plan->step * (int64_t)ad_dtype_size(plan->picked.dtype),
-.first_owned = (uint64_t)part.first_position,
-.owned = (uint64_t)(part.end_position - part.first_position),
-.dtype = plan->picked.dtype,
+                .first_owned = (uint64_t)part.first_position,
+                .owned = (uint64_t)(part.end_position - part.first_position),
+                .dtype = plan->picked.dtype,
                 .pick_dtype = plan->picks.dtype};
     for (int64_t first = part.first, end = part.end; first < end; first += m.rows * m.cols) {
         int64_t index[AD_MAX_RANK] = {0};
@@ -104,22 +108,68 @@ INLINE void gather_rows(const matrix m, int64_t size) {
     }
 }
 
+/* Whether each row is a plain list of picks into one contiguous table. */
+INLINE bool is_plain(const matrix *m, int64_t size) {
+    return m->pick_dtype == AD_INT64 && m->picks.col == sizeof(int64_t) && m->picked.col == 0 &&
+           m->step == size;
+}
+
+/* Spells out what is_plain() found, for the compiler to build on. */
+INLINE matrix as_plain(matrix m, int64_t size) {
+    m.picks.col = sizeof(int64_t);
+    m.picked.col = 0;
+    m.step = size;
+    return m;
+}
+
+/* How many picks of a row are worth looking ahead from. A prefetch cannot fault, so its address
+ * needs no check. */
+INLINE int64_t cols_with_prefetch(const matrix *m) {
+    return m->length * llabs(m->step) > CACHED_BYTES ? m->cols - PICKS_AHEAD : 0;
+}
+
+INLINE void prefetch_pick(const matrix *m, const char *table, const char *picks, ad_dtype dtype) {
+    const u64 position =
+        pick_position(load_pick(picks + PICKS_AHEAD * m->picks.col, dtype), m->length);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside the table
+    __builtin_prefetch((const void *)((uintptr_t)table + position * (u64)m->step));
+}
+
+/* Most picks are in range and not negative, and take the one test. */
+#define IS_BELOW(pick, end) __builtin_expect((u64)(pick) < (u64)(end), 1)
+
+INLINE void gather_one(const matrix *m, char *out, const char *table, const char *at, int64_t size,
+                       ad_dtype pick_dtype) {
+    int64_t pick = load_pick(at, pick_dtype);
+    if (!IS_BELOW(pick, m->length)) pick = pick_position_or_first(pick, m->length);
+    memcpy(out, table + pick * m->step, (size_t)size);
+}
+
 INLINE void gather_each(const matrix m, int64_t size, ad_dtype pick_dtype) {
+    const int64_t early = cols_with_prefetch(&m);
     for (int64_t row = 0; row < m.rows; row++) {
         char *out = m.direct.at + row * m.direct.row;
-        const char *source = m.picked.at + row * m.picked.row;
+        const char *table = m.picked.at + row * m.picked.row;
         const char *picks = m.picks.at + row * m.picks.row;
-        for (int64_t col = 0; col < m.cols; col++) {
-            const int64_t pick = load_pick(picks + col * m.picks.col, pick_dtype);
-            const int64_t offset = pick_position_or_first(pick, m.length) * m.step;
-            memcpy(out + col * m.direct.col, source + col * m.picked.col + offset, (size_t)size);
+        int64_t col = 0;
+        for (; col < early; col++) {
+            prefetch_pick(&m, table + (col + PICKS_AHEAD) * m.picked.col, picks + col * m.picks.col,
+                          pick_dtype);
+            gather_one(&m, out + col * m.direct.col, table + col * m.picked.col,
+                       picks + col * m.picks.col, size, pick_dtype);
         }
+#pragma GCC unroll 4
+        for (; col < m.cols; col++)
+            gather_one(&m, out + col * m.direct.col, table + col * m.picked.col,
+                       picks + col * m.picks.col, size, pick_dtype);
     }
 }
 
 INLINE void gather_sized(const matrix *m, int64_t size) {
     if (m->picks.col == 0)
         gather_rows(*m, size);
+    else if (is_plain(m, size))
+        gather_each(as_plain(*m, size), size, AD_INT64);
     else if (m->pick_dtype == AD_INT64)
         gather_each(*m, size, AD_INT64);
     else if (m->pick_dtype == AD_INT32)
@@ -143,8 +193,10 @@ ad_status cpu_gather(stream *s, const pick_plan *plan, ad_error *err) {
 
 /* ---- Scatter ------------------------------------------------------------------------------- */
 
-#define ADDED_TYPES(X) \
-    X(AD_BOOL, b8) X(AD_UINT8, u8) X(AD_UINT16, u16) X(AD_UINT32, u32) X(AD_UINT64, u64) X(AD_FLOAT32, f32) X(AD_FLOAT64, f64) X(AD_COMPLEX64, c64) X(AD_COMPLEX128, c128)
+#define ADDED_TYPES(X)                                                                       \
+    X(AD_BOOL, b8)                                                                           \
+    X(AD_UINT8, u8) X(AD_UINT16, u16) X(AD_UINT32, u32) X(AD_UINT64, u64) X(AD_FLOAT32, f32) \
+        X(AD_FLOAT64, f64) X(AD_COMPLEX64, c64) X(AD_COMPLEX128, c128)
 
 /* `added` is the dtype to add in, or 0 to assign. Callers pass constants. */
 INLINE void put(char *to, const char *from, int64_t size, ad_dtype added) {
@@ -180,23 +232,41 @@ INLINE void scatter_rows(const matrix m, int64_t size, ad_dtype added) {
     }
 }
 
+INLINE void scatter_one(const matrix *m, char *table, const char *value, const char *at,
+                        int64_t size, ad_dtype added, ad_dtype pick_dtype) {
+    int64_t pick = load_pick(at, pick_dtype);
+    if (!IS_BELOW(pick, m->length)) {
+        pick = (int64_t)pick_position(pick, m->length);
+        if (!IS_BELOW(pick, m->length)) return;
+    }
+    put(table + pick * m->step, value, size, added);
+}
+
+/* The task owns every position. */
 INLINE void scatter_each(const matrix m, int64_t size, ad_dtype added, ad_dtype pick_dtype) {
+    const int64_t early = cols_with_prefetch(&m);
     for (int64_t row = 0; row < m.rows; row++) {
-        char *target = m.picked.at + row * m.picked.row;
+        char *table = m.picked.at + row * m.picked.row;
         const char *values = m.direct.at + row * m.direct.row;
         const char *picks = m.picks.at + row * m.picks.row;
-        for (int64_t col = 0; col < m.cols; col++) {
-            const u64 position =
-                pick_position(load_pick(picks + col * m.picks.col, pick_dtype), m.length);
-            if (position - m.first_owned < m.owned)
-                put(target + (int64_t)position * m.step, values + col * m.direct.col, size, added);
+        int64_t col = 0;
+        for (; col < early; col++) {
+            prefetch_pick(&m, table, picks + col * m.picks.col, pick_dtype);
+            scatter_one(&m, table, values + col * m.direct.col, picks + col * m.picks.col, size,
+                        added, pick_dtype);
         }
+#pragma GCC unroll 2
+        for (; col < m.cols; col++)
+            scatter_one(&m, table, values + col * m.direct.col, picks + col * m.picks.col, size,
+                        added, pick_dtype);
     }
 }
 
 INLINE void scatter_typed(const matrix *m, int64_t size, ad_dtype added) {
     if (m->picks.col == 0)
         scatter_rows(*m, size, added);
+    else if (is_plain(m, size))
+        scatter_each(as_plain(*m, size), size, added, AD_INT64);
     else if (m->pick_dtype == AD_INT64)
         scatter_each(*m, size, added, AD_INT64);
     else if (m->pick_dtype == AD_INT32)
@@ -244,8 +314,9 @@ static ad_status scatter_in_order(stream *s, scatter_job *job, ad_error *err) {
     const pick_plan *pairs = &job->pairs;
     const int last = pairs->rank - 1;
     const int64_t size = pick_plan_size(pairs);
-    const bool wide = pairs->picks.stride[last] == 0 &&
-                      pairs->dim[last] * (int64_t)ad_dtype_size(pairs->direct.dtype) >= 2 * CACHE_LINE;
+    const bool wide =
+        pairs->picks.stride[last] == 0 &&
+        pairs->dim[last] * (int64_t)ad_dtype_size(pairs->direct.dtype) >= 2 * CACHE_LINE;
     job->owners = wide ? cpu_width(s, min64(pairs->length, divide_up(size, TASK_ELEMENTS))) : 1;
     for (job->first = 0; job->first < size; job->first = job->end) {
         job->end = min64(job->first + (int64_t)ROUND_ELEMENTS * job->owners, size);

@@ -70,6 +70,7 @@ static const backend_ops cuda_ops = {
     .scatter = cuda_scatter,
     .count_flags = cuda_count_flags,
     .compact = cuda_compact,
+    .expand = cuda_expand,
     .search = cuda_search,
     .can_sort_by_key = cuda_can_sort_by_key,
     .sort_by_key = cuda_sort_by_key,

@@ -7,7 +7,7 @@
 #include "cuda/order.h"
 
 #define MAX_ITEMS (INT64_C(1) << 30) /* of one launch, so that indices fit 32 bits */
-#define TALLY_BLOCKS INT64_C(4) /* for each multiprocessor */
+#define TALLY_BLOCKS INT64_C(4)      /* for each multiprocessor */
 
 static ad_dtype dtype_of_width(size_t bytes) {
     return bytes == 16 ? AD_COMPLEX128 : dtype_unsigned(bytes);
@@ -59,8 +59,9 @@ typedef struct defines {
 
 static defines defines_of(ad_dtype element, ad_dtype pick, bool adds) {
     defines d;
-    snprintf(d.text, sizeof d.text, "#define ELEMENT %s\n#define PICK %s\n%s%s\n", dtype_tag(element),
-             dtype_tag(pick), adds ? "#define ADD add_" : "", adds ? dtype_tag(element) : "");
+    snprintf(d.text, sizeof d.text, "#define ELEMENT %s\n#define PICK %s\n%s%s\n",
+             dtype_tag(element), dtype_tag(pick), adds ? "#define ADD add_" : "",
+             adds ? dtype_tag(element) : "");
     return d;
 }
 
@@ -76,7 +77,8 @@ static ad_status launch_each(stream *s, const char *file, const char *entry, con
     const defines d = defines_of(plan->direct.dtype, plan->picks.dtype, false);
     const pick_params params = pick_params_of(plan);
     const launch_shape shape = {howmany(params.items, PICK_THREADS * PICK_ITEMS), PICK_THREADS, 0};
-    return kernel_launch(s, &(kernel_spec){file, entry, d.text}, shape, &params, sizeof params, err);
+    return kernel_launch(s, &(kernel_spec){file, entry, d.text}, shape, &params, sizeof params,
+                         err);
 }
 
 ad_status cuda_gather(stream *s, const pick_plan *plan, ad_error *err) {
@@ -90,7 +92,8 @@ ad_status cuda_gather(stream *s, const pick_plan *plan, ad_error *err) {
 static ad_status scratch_list(stream *s, int64_t count, ad_dtype dtype, map_operand *out,
                               ad_error *err) {
     *out = (map_operand){.dtype = dtype, .stride = {1}};
-    return s->owner.scratch(s->owner.context, (size_t)count * ad_dtype_size(dtype), &out->data, err);
+    return s->owner.scratch(s->owner.context, (size_t)count * ad_dtype_size(dtype), &out->data,
+                            err);
 }
 
 /* Replaces the plan's picks with their positions in ascending order. */
@@ -110,8 +113,10 @@ static ad_status sort_picks(stream *s, pick_plan *plan, map_operand *order, ad_e
     return cuda_sort_rows(s, &sort, err);
 }
 
-/* Gives `carried` room for a key for each chunk of the plan's, and a dense slice of sums for each. */
-static ad_status make_carried(stream *s, const pick_plan *chunks, pick_plan *carried, ad_error *err) {
+/* Gives `carried` room for a key for each chunk of the plan's, and a dense slice of sums for each.
+ */
+static ad_status make_carried(stream *s, const pick_plan *chunks, pick_plan *carried,
+                              ad_error *err) {
     *carried = *chunks;
     TRY(scratch_list(s, chunks->dim[0], chunks->picks.dtype, &carried->picks, err));
     TRY(scratch_list(s, pick_plan_size(chunks), chunks->direct.dtype, &carried->direct, err));
@@ -182,8 +187,8 @@ _Static_assert(COMPACT_TILE == COMPACT_THREADS * COMPACT_ITEMS, "a block takes a
 
 static ad_status launch_tiles(stream *s, const char *entry, const char *prelude,
                               const compact_plan *plan, ad_error *err) {
-    const compact_params params = {plan->flags, plan->length, (i64 *)plan->tallies, plan->source,
-                                   plan->out};
+    const compact_params params = {plan->flags, plan->length, (i64 *)plan->tallies,
+                                   plan->whole, plan->kept,   plan->kept_stride};
     const launch_shape shape = {howmany(plan->length, COMPACT_TILE), COMPACT_THREADS, 0};
     return kernel_launch(s, &(kernel_spec){"compact.cu", entry, prelude}, shape, &params,
                          sizeof params, err);
@@ -195,6 +200,11 @@ ad_status cuda_count_flags(stream *s, const compact_plan *plan, ad_error *err) {
 
 ad_status cuda_compact(stream *s, const compact_plan *plan, ad_error *err) {
     const defines d = defines_of(dtype_of_width(ad_dtype_size(plan->dtype)), AD_INT64, false);
-    return launch_tiles(s, "compact", plan->source ? d.text : "#define POSITIONS\n#define ELEMENT i64\n",
-                        plan, err);
+    return launch_tiles(
+        s, "compact", plan->whole ? d.text : "#define POSITIONS\n#define ELEMENT i64\n", plan, err);
+}
+
+ad_status cuda_expand(stream *s, const compact_plan *plan, ad_error *err) {
+    const defines d = defines_of(dtype_of_width(ad_dtype_size(plan->dtype)), AD_INT64, false);
+    return launch_tiles(s, "expand", d.text, plan, err);
 }

@@ -28,6 +28,7 @@
     X(scatter, scatter_plan) \
     X(count_flags, compact_plan) \
     X(compact, compact_plan) \
+    X(expand, compact_plan) \
     X(search, search_plan)
 // clang-format on
 

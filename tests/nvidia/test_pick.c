@@ -29,8 +29,9 @@ TEST_EACH(every_kernel_compiles_without_spills, DRY_RUN_DEVICES) {
     compact_plan marks = {.length = MAX_ELEMENTS, .dtype = AD_INT64};
     ASSERT_OK(cuda_count_flags(s, &marks, &err));
     ASSERT_OK(cuda_compact(s, &marks, &err));
-    marks.source = DRY_RUN_MEMORY;
+    marks.whole = DRY_RUN_MEMORY;
     marks.dtype = AD_COMPLEX128;
     ASSERT_OK(cuda_compact(s, &marks, &err));
-    ck_assert_int_eq(dry_run_kernel_count(), 11);
+    ASSERT_OK(cuda_expand(s, &marks, &err));
+    ck_assert_int_eq(dry_run_kernel_count(), 12);
 }

@@ -41,6 +41,6 @@ typedef struct compact_params {
     const u8 *flags;
     i64 length;
     i64 *tallies;
-    const void *source;
-    void *out;
+    void *whole, *kept;
+    i64 kept_stride;
 } compact_params;
