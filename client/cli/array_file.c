@@ -214,7 +214,7 @@ bool save_array(const ad_array *x, output *out) {
 /* The widest elements go first, so that every array is aligned for a reader that maps the file. */
 bool save_group(int count, const char *const *names, ad_array *const *arrays, output *out) {
     static safetensors_array described[SAFETENSORS_MAX_ARRAYS];
-    const ad_array *in_file_order[SAFETENSORS_MAX_ARRAYS];
+    const ad_array *in_file_order[SAFETENSORS_MAX_ARRAYS] = {NULL};
     safetensors_header header = {.arrays = described};
     for (size_t width = ad_dtype_size(AD_COMPLEX128); width > 0; width /= 2)
         for (int i = 0; i < count; i++) {
