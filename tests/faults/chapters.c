@@ -81,9 +81,9 @@ static void indexing(ad_placement where) {
     EXPECT(ad_gather_masked(x, 0, KEEP(ad_cast(x, AD_BOOL))));
     EXPECT(ad_bincount(indices, 0));
     expect_pair(ad_unique(x, &pair[0], NULL, &pair[1], NULL), pair, "distinct", "the inverse");
-    expect("the sample", x);
+    expect("the float16 sample", x);
     const bool added = PASSED(ad_scatter_add(x, 0, 2, both, indices));
-    expect(added ? "the sums" : "the sample", x);
+    expect(added ? "the sums" : "the float16 sample", x);
 }
 
 static void sorts(ad_placement where) {
