@@ -160,8 +160,9 @@ typedef enum scatter_mode {
     SCATTER_ADD       /* in an order that the plan and the picks decide; not for 16-bit floats */
 } scatter_mode;
 
-#define MAX_SCATTER_PICKS (INT64_C(1) << 26) /* bounds the scratch of a back end that sorts them \
-                                              */
+#define MAX_SCATTER_PICKS                                                  \
+    (INT64_C(1) << 26) /* bounds the scratch of a back end that sorts them \
+                        */
 
 /* Writes from `direct` to `picked`, skipping picks that are out of range. Axis 0 is the list of
  * picks, and `picked` has stride 0 along it. Along the other axes the picks do, and `picked` has

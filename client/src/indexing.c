@@ -78,8 +78,9 @@ ad_status ad_unique(const ad_array *x, ad_array **values, ad_array **indices, ad
                     ad_array **counts) {
     op_node node;
     node.code = OP_UNIQUE;
-    node.params.indexing = (indexing_params){
-        .with_indices = indices != NULL, .with_inverse = inverse != NULL, .with_counts = counts != NULL};
+    node.params.indexing = (indexing_params){.with_indices = indices != NULL,
+                                             .with_inverse = inverse != NULL,
+                                             .with_counts = counts != NULL};
     ad_array **wanted[4] = {values}, *results[4];
     int count = 1;
     if (indices) wanted[count++] = indices;
@@ -105,5 +106,6 @@ ad_array *ad_bincount_weighted(const ad_array *x, const ad_array *weights, int64
 }
 
 ad_array *ad_histogram(const ad_array *x, int64_t bins, double low, double high) {
-    return select_one(OP_HISTOGRAM, (indexing_params){.bins = bins, .low = low, .high = high}, 1, &x);
+    return select_one(OP_HISTOGRAM, (indexing_params){.bins = bins, .low = low, .high = high}, 1,
+                      &x);
 }

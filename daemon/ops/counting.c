@@ -75,7 +75,8 @@ static ad_status sort_list(job *j, const tensor *list, bool with_order, runs *r)
 }
 
 /* out[i] = function(list[i + 1], list[i]) */
-static ad_status map_neighbours(job *j, ad_function function, const tensor *list, const tensor *out) {
+static ad_status map_neighbours(job *j, ad_function function, const tensor *list,
+                                const tensor *out) {
     const int64_t count = row_length(out);
     if (count == 0) return AD_OK;
     expression e;
@@ -106,7 +107,8 @@ static ad_status write_inverse(job *j, const runs *r, const tensor *inverse) {
                                        expr_constant(&less_one, ad_int(1), AD_INT64)));
     tensor numbers, list;
     TRY(job_temporary(j, AD_INT64, 1, r->order.desc.dim, &numbers));
-    TRY(lower_scan(j, &(fold){FOLD_SUM, AXIS_BIT(0), NULL, 1, &r->starts.flags, &less_one}, &numbers));
+    TRY(lower_scan(j, &(fold){FOLD_SUM, AXIS_BIT(0), NULL, 1, &r->starts.flags, &less_one},
+                   &numbers));
     TRY(lower_flat(j, inverse, &list));
     return lower_put_list(j, &list, 0, &r->order, &numbers, SCATTER_DISTINCT);
 }
@@ -171,7 +173,8 @@ static ad_status bins_needed(job *j, const op_node *node, const tensor *x, int64
     TRY(job_download(j, &largest, &found));
     if (dtype_kind_of(x->desc.dtype) == KIND_SIGNED && found > INT64_MAX)
         return fail_input(node, 0, j->err, AD_INVALID_ARGUMENT,
-                          "'x' holds %" PRId64 ", and negative numbers have no bin.", (int64_t)found);
+                          "'x' holds %" PRId64 ", and negative numbers have no bin.",
+                          (int64_t)found);
     if (found >= (uint64_t)MAX_ELEMENTS)
         return fail_input(node, 0, j->err, AD_LIMIT_EXCEEDED,
                           "'x' holds %" PRIu64 ", which is past the limit of %" PRId64 " bins.",
@@ -207,9 +210,9 @@ static void bin_of(expression *e, const indexing_params *p, ad_dtype dtype, ad_d
     int bin = expr_binary(e, AD_SUBTRACT, expr_cast(e, nearest, pick_dtype), below);
     bin = expr_binary(e, AD_MAXIMUM, bin, expr_constant(e, ad_int(0), pick_dtype));
     bin = expr_binary(e, AD_MINIMUM, bin, expr_constant(e, ad_int(p->bins - 1), pick_dtype));
-    const int inside =
-        expr_binary(e, AD_LOGICAL_AND, expr_binary(e, AD_GREATER_EQUAL, x, expr_cast(e, low, edge_dtype)),
-                    expr_binary(e, AD_LESS_EQUAL, x, expr_cast(e, high, edge_dtype)));
+    const int inside = expr_binary(
+        e, AD_LOGICAL_AND, expr_binary(e, AD_GREATER_EQUAL, x, expr_cast(e, low, edge_dtype)),
+        expr_binary(e, AD_LESS_EQUAL, x, expr_cast(e, high, edge_dtype)));
     expr_finish(e, expr_where(e, inside, bin, expr_constant(e, ad_int(p->bins), pick_dtype)));
 }
 

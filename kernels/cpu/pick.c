@@ -193,10 +193,13 @@ ad_status cpu_gather(stream *s, const pick_plan *plan, ad_error *err) {
 
 /* ---- Scatter ------------------------------------------------------------------------------- */
 
-#define ADDED_TYPES(X)                                                                       \
-    X(AD_BOOL, b8)                                                                           \
-    X(AD_UINT8, u8) X(AD_UINT16, u16) X(AD_UINT32, u32) X(AD_UINT64, u64) X(AD_FLOAT32, f32) \
-        X(AD_FLOAT64, f64) X(AD_COMPLEX64, c64) X(AD_COMPLEX128, c128)
+#define ADDED_TYPES(X) \
+    X(AD_BOOL, b8)     \
+    X(AD_UINT8, u8)    \
+    X(AD_UINT16, u16)  \
+    X(AD_UINT32, u32)  \
+    X(AD_UINT64, u64)  \
+    X(AD_FLOAT32, f32) X(AD_FLOAT64, f64) X(AD_COMPLEX64, c64) X(AD_COMPLEX128, c128)
 
 /* `added` is the dtype to add in, or 0 to assign. Callers pass constants. */
 INLINE void put(char *to, const char *from, int64_t size, ad_dtype added) {

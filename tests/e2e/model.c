@@ -75,14 +75,19 @@ static uint16_t half_bits(double value, int bits) {
     return (uint16_t)((value < 0) << 15 | (((exponent - 2 + bias) << bits) + mantissa));
 }
 
-#define PLAIN_TYPES(X)                                                                        \
-    X(AD_INT8, int8_t, int64_t)                                                               \
-    X(AD_INT16, int16_t, int64_t)                                                             \
-    X(AD_INT32, int32_t, int64_t) X(AD_INT64, int64_t, int64_t) X(AD_UINT8, uint8_t, int64_t) \
-        X(AD_UINT16, uint16_t, int64_t) X(AD_UINT32, uint32_t, int64_t)                       \
-            X(AD_UINT64, uint64_t, int64_t) X(AD_FLOAT32, float, double)                      \
-                X(AD_FLOAT64, double, double) X(AD_COMPLEX64, float complex, double complex)  \
-                    X(AD_COMPLEX128, double complex, double complex)
+#define PLAIN_TYPES(X)                             \
+    X(AD_INT8, int8_t, int64_t)                    \
+    X(AD_INT16, int16_t, int64_t)                  \
+    X(AD_INT32, int32_t, int64_t)                  \
+    X(AD_INT64, int64_t, int64_t)                  \
+    X(AD_UINT8, uint8_t, int64_t)                  \
+    X(AD_UINT16, uint16_t, int64_t)                \
+    X(AD_UINT32, uint32_t, int64_t)                \
+    X(AD_UINT64, uint64_t, int64_t)                \
+    X(AD_FLOAT32, float, double)                   \
+    X(AD_FLOAT64, double, double)                  \
+    X(AD_COMPLEX64, float complex, double complex) \
+    X(AD_COMPLEX128, double complex, double complex)
 
 static double complex value_at(const void *at, ad_dtype dtype) {
     switch (dtype) {

@@ -101,8 +101,7 @@ TEST(large_joins_of_narrow_pieces_are_right) {
                                      AD_DEVICE, -99, 99);
         pieces[0] = model_flip(&pieces[0], 0);
         const uint64_t launches = check_concat(pieces, cases[c].count, 1, cases[c].rest);
-        if (c < 2 && strcmp(info_of(client()).backend, "cuda") == 0)
-            ck_assert_uint_eq(launches, 1);
+        if (c < 2 && strcmp(info_of(client()).backend, "cuda") == 0) ck_assert_uint_eq(launches, 1);
     }
 }
 

@@ -11,8 +11,8 @@ void *must(void *result, const char *call, const char *file, int line) {
 
 void assert_failed(bool failed, ad_status code, const char *call, const char *file, int line) {
     const ad_error *err = ad_last_error();
-    ck_assert_msg(failed && err->code == code, "%s:%d: %s should give %s; the last error is: %s", file, line, call,
-                  ad_status_name(code), err->text);
+    ck_assert_msg(failed && err->code == code, "%s:%d: %s should give %s; the last error is: %s",
+                  file, line, call, ad_status_name(code), err->text);
 }
 
 ad_info info_of(ad_client *connection) {
@@ -39,21 +39,26 @@ void *download(const ad_array *x) {
     return data;
 }
 
-void assert_values(const ad_array *x, const double *expected, size_t count, const char *file, int line) {
+void assert_values(const ad_array *x, const double *expected, size_t count, const char *file,
+                   int line) {
     ad_array *wide = must(ad_cast(x, AD_FLOAT64), "the array", file, line);
-    ck_assert_msg((size_t)ad_size_of(x) == count, "%s:%d: it has %zu elements, not %zu", file, line, (size_t)ad_size_of(x), count);
+    ck_assert_msg((size_t)ad_size_of(x) == count, "%s:%d: it has %zu elements, not %zu", file, line,
+                  (size_t)ad_size_of(x), count);
     double *got = download(wide);
     for (size_t i = 0; i < count; i++)
         if (got[i] != expected[i] && !(isnan(got[i]) && isnan(expected[i])))
-            ck_abort_msg("%s:%d: element %zu is %.17g, not %.17g", file, line, i, got[i], expected[i]);
+            ck_abort_msg("%s:%d: element %zu is %.17g, not %.17g", file, line, i, got[i],
+                         expected[i]);
     free(got);
     ad_release(wide);
 }
 
 void assert_shape(const ad_array *x, ad_shape expected, const char *file, int line) {
     const ad_shape shape = ad_shape_of(must((void *)x, "the array", file, line));
-    ck_assert_msg(shape.rank == expected.rank, "%s:%d: the rank is %d, not %d", file, line, shape.rank, expected.rank);
+    ck_assert_msg(shape.rank == expected.rank, "%s:%d: the rank is %d, not %d", file, line,
+                  shape.rank, expected.rank);
     for (int axis = 0; axis < shape.rank; axis++)
-        ck_assert_msg(shape.dim[axis] == expected.dim[axis], "%s:%d: axis %d has length %lld, not %lld", file, line, axis,
+        ck_assert_msg(shape.dim[axis] == expected.dim[axis],
+                      "%s:%d: axis %d has length %lld, not %lld", file, line, axis,
                       (long long)shape.dim[axis], (long long)expected.dim[axis]);
 }

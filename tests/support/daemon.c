@@ -45,8 +45,13 @@ static void become_daemon(const test_daemon *d) {
     char state[sizeof d->dir + 8], log[sizeof d->dir + 8];
     snprintf(state, sizeof state, "%s/state", d->dir);
     snprintf(log, sizeof log, "%s/log", d->dir);
-    const char *arguments[MAX_ARGUMENTS] = {"arrayd", "--socket", d->socket, "--state-dir", state,
-                                            "--device", backend_is("cpu") ? "cpu" : "cuda"};
+    const char *arguments[MAX_ARGUMENTS] = {"arrayd",
+                                            "--socket",
+                                            d->socket,
+                                            "--state-dir",
+                                            state,
+                                            "--device",
+                                            backend_is("cpu") ? "cpu" : "cuda"};
     for (int i = 0; d->flags && d->flags[i]; i++)
         arguments[7 + i] = d->flags[i];
     if (backend_is("deferred")) substitute_module("tests/deferred");
@@ -148,8 +153,10 @@ int test_suite_start(void) {
     glob_t gpus;
     const bool has_gpu = glob("/dev/nvidia[0-9]*", 0, NULL, &gpus) == 0;
     globfree(&gpus);
-    if ((backend_is("cuda") && !has_gpu) || (backend_is("sim") && access(build_path("tests/sim/libarrayd-cuda.so"), F_OK) != 0)) {
-        puts(backend_is("sim") ? "Skipped: the simulator needs the CUDA headers." : "Skipped: there is no GPU.");
+    if ((backend_is("cuda") && !has_gpu) ||
+        (backend_is("sim") && access(build_path("tests/sim/libarrayd-cuda.so"), F_OK) != 0)) {
+        puts(backend_is("sim") ? "Skipped: the simulator needs the CUDA headers."
+                               : "Skipped: there is no GPU.");
         return EXIT_SKIPPED;
     }
     return try_start(&shared) ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -48,11 +48,12 @@ void *must(void *result, const char *call, const char *file, int line);
 #define REFUSED(call, code) assert_failed((call) == NULL, (code), #call, __FILE__, __LINE__)
 void assert_failed(bool failed, ad_status code, const char *call, const char *file, int line);
 
-#define ERROR_SAYS(part) \
-    ck_assert_msg(strstr(ad_last_error()->text, part), "'%s' is not in: %s", part, ad_last_error()->text)
+#define ERROR_SAYS(part)                                                           \
+    ck_assert_msg(strstr(ad_last_error()->text, part), "'%s' is not in: %s", part, \
+                  ad_last_error()->text)
 
 /* Polls for what another process does in its own time. The deadline only catches hangs. */
-#define EVENTUALLY(condition) \
+#define EVENTUALLY(condition)                  \
     for (int polls = 0; !(condition); polls++) \
     poll_again(polls, #condition, __FILE__, __LINE__)
 void poll_again(int polls, const char *condition, const char *file, int line);
@@ -66,9 +67,11 @@ ad_array *ramp(ad_client *connection, ad_dtype dtype, ad_shape shape);
 void *download(const ad_array *x);
 
 /* Asserts the elements of a real array, compared as doubles: ASSERT_VALUES(x, 1, 2, 3). */
-#define ASSERT_VALUES(x, ...) \
-    assert_values((x), (const double[]){__VA_ARGS__}, LENGTH_OF(((const double[]){__VA_ARGS__})), __FILE__, __LINE__)
-void assert_values(const ad_array *x, const double *expected, size_t count, const char *file, int line);
+#define ASSERT_VALUES(x, ...)                                                                     \
+    assert_values((x), (const double[]){__VA_ARGS__}, LENGTH_OF(((const double[]){__VA_ARGS__})), \
+                  __FILE__, __LINE__)
+void assert_values(const ad_array *x, const double *expected, size_t count, const char *file,
+                   int line);
 
 #define ASSERT_SHAPE(x, shape) assert_shape((x), (shape), __FILE__, __LINE__)
 void assert_shape(const ad_array *x, ad_shape expected, const char *file, int line);

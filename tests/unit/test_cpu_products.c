@@ -7,10 +7,10 @@
 #include "common/scalar.h"
 #include "cpu_fixture.h"
 
-#define PRODUCT_TYPES(X)                                                             \
-    X(AD_FLOAT32, f32)                                                               \
-    X(AD_FLOAT64, f64) X(AD_COMPLEX64, c64) X(AD_COMPLEX128, c128) X(AD_UINT32, u32) \
-        X(AD_UINT64, u64)
+#define PRODUCT_TYPES(X) \
+    X(AD_FLOAT32, f32)   \
+    X(AD_FLOAT64, f64)   \
+    X(AD_COMPLEX64, c64) X(AD_COMPLEX128, c128) X(AD_UINT32, u32) X(AD_UINT64, u64)
 
 #define DTYPE_ENTRY(code, T) code,
 static const ad_dtype dtypes[] = {PRODUCT_TYPES(DTYPE_ENTRY)};

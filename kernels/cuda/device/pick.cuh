@@ -15,8 +15,8 @@ DEVICE void advance(place *at, const pick_axis *axis, u32 index) {
     at->picks += index * axis->picks;
 }
 
-/* Places up to PICK_ITEMS items, PICK_THREADS apart. One past the end stands for the last, so that no
- * branch parts the loads. */
+/* Places up to PICK_ITEMS items, PICK_THREADS apart. One past the end stands for the last, so that
+ * no branch parts the loads. */
 DEVICE void locate(const pick_params *p, u32 first, int count, place *at) {
     u32 rest[PICK_ITEMS];
     UNROLL for (int k = 0; k < count; k++) {

@@ -75,7 +75,8 @@ KERNEL(scatter_runs, PICK_THREADS, run_params) {
         const u32 chunk = (u32)at.picks / RUN_CHUNK;
         const bool goes_on = key[RUN_CHUNK - 1] == key[RUN_CHUNK];
         ((ELEMENT *)p.carried_values)[item] = value[RUN_CHUNK - 1];
-        if (item == chunk * p.slice) ((PICK *)p.carried_keys)[chunk] = goes_on ? key[RUN_CHUNK] : none;
+        if (item == chunk * p.slice)
+            ((PICK *)p.carried_keys)[chunk] = goes_on ? key[RUN_CHUNK] : none;
     }
 #endif
     UNROLL for (int k = 0; k < RUN_CHUNK; k++) {
@@ -85,8 +86,8 @@ KERNEL(scatter_runs, PICK_THREADS, run_params) {
 #endif
 
 /* Adds a list of 32- or 64-bit integers, at positions below NO_POSITION. A thread sums neighbours
- * that repeat, and a block sums in a direct-mapped table in shared memory, whose slots go to the first
- * position that asks. So what is picked most often reaches global memory once a block. */
+ * that repeat, and a block sums in a direct-mapped table in shared memory, whose slots go to the
+ * first position that asks. So what is picked most often reaches global memory once a block. */
 #ifdef ENTRY_scatter_tally
 #define NO_POSITION 0xffffffffU
 
