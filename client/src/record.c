@@ -28,9 +28,11 @@ static ad_status check_recording(const ad_graph *graph, ad_error *err) {
                      "the graph is finished or freed, so its placeholders are of no more use.");
 }
 
-/* The same array, unwritten since, is captured once. */
+/* The same array, unwritten since, is captured once. Writes by other processes are not counted, and
+ * without predictions nor are those through a view. */
 static const capture *find_capture(const ad_graph *graph, const ad_array *x) {
-    for (int i = graph->capture_count - 1; i >= 0 && !x->backing->shared; i--)
+    if (x->backing->shared || (!graph->client->predicts && !x->desc.read_only)) return NULL;
+    for (int i = graph->capture_count - 1; i >= 0; i--)
         if (graph->captures[i].source_handle == x->handle &&
             graph->captures[i].source_writes == x->backing->writes)
             return &graph->captures[i];

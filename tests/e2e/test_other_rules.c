@@ -26,6 +26,15 @@ TEST(with_another_rules_version_nothing_is_predicted_and_everything_works) {
     ck_assert(current);
     FAILS(ad_is_current(ad_copy(opened, AD_ROW_MAJOR), &current), AD_INVALID_ARGUMENT);
 
+    ad_array *step = ad_full(c, AD_INT32, AD_SHAPE(3), ad_int(10), AD_DEVICE), *result;
+    ad_graph *g = ad_graph_new(c);
+    ad_array *sum = ad_binary(AD_ADD, ad_graph_input(g, AD_INT32, AD_SHAPE(3)), step);
+    OK(ad_fill(ad_index(step, 0, 0), ad_int(100))); /* by a view, between two captures */
+    sum = ad_binary(AD_ADD, sum, step);
+    OK(ad_graph_finish(g, 1, &sum));
+    OK(ad_graph_replay(g, 1, &x, 1, &result));
+    ASSERT_VALUES(result, 113, 21, 22);
+
     pid_t child;
     CHILD (child)
         ASSERT_VALUES(x, 3, 1, 2);
