@@ -38,11 +38,19 @@ static bool must_wait(const submission *s) {
     return def->writes_first && s->inputs[0]->backing->shared;
 }
 
+/* A large op starts at once, unless that would part a chain from the releases that let it fuse. */
+static bool is_urgent(const submission *s) {
+    const op_def *def = op_lookup(s->node->code);
+    if (def->elementwise || op_work(s->node) < (int64_t)LARGE_ELEMENTS) return false;
+    const bool ends_chains = def->family == FAMILY_REDUCTION || def->family == FAMILY_POOLING ||
+                             s->node->code == OP_HISTOGRAM;
+    return !ends_chains || s->inputs[0]->backing->frame != s->client->frames_sent;
+}
+
 static ad_status queue(const submission *s, size_t bytes, ad_error *err) {
     const op_node *node = s->node;
     TRY(link_queue(s->client, bytes, err));
-    if (!op_lookup(node->code)->elementwise && op_work(node) >= (int64_t)LARGE_ELEMENTS)
-        TRY(link_flush(s->client, err));
+    if (is_urgent(s)) TRY(link_flush(s->client, err));
     for (int i = 0; i < s->output_count; i++)
         s->outputs[i]->desc = node->out[i];
     return AD_OK;
