@@ -6,6 +6,8 @@
 
 #define MANY_USERS (-2)
 #define COUNTERS_PER_STEP 2 /* the most that a fusible op reads besides its inputs */
+#define MIN_REPEATS_TO_STORE 8
+#define MIN_WORK_TO_STORE (1 << 16) /* below this, another launch costs more than it saves */
 
 /* How many more arrays `sink` reads with this step in it. */
 static int leaves_of(const program *p, const step *s, int sink) {
@@ -17,13 +19,22 @@ static int leaves_of(const program *p, const step *s, int sink) {
     return leaves;
 }
 
+/* A link that its sink broadcasts is computed again for every repeat. */
+static bool is_cheaper_stored(const program *p, const step *s, const value *result) {
+    if (!s->costly) return false;
+    op_node sink;
+    program_node(p, result->user, &sink);
+    const int64_t work = op_work(&sink);
+    return work >= MIN_WORK_TO_STORE && work / desc_size(&result->desc) >= MIN_REPEATS_TO_STORE;
+}
+
 /* A link runs when its sink does, so no write may come between them. */
 static bool joins_chain(program *p, int index, int next_write) {
     step *s = &p->steps[index];
     if (!lowerings[s->code].fusible) return false;
     const value *result = &p->values[s->first_output];
     if (result->kept || result->viewed || result->user < 0 || result->user > next_write ||
-        desc_size(&result->desc) == 0)
+        desc_size(&result->desc) == 0 || is_cheaper_stored(p, s, result))
         return false;
 
     step *sink = &p->steps[result->user];

@@ -77,6 +77,7 @@ ad_status program_add_node(program *p, const op_node *node, const int *in, ad_er
     const bool is_trivial = node->code == OP_CAST || node->code == OP_FULL;
     s->instructions = counted ? node->instructions : is_trivial ? 2 : OP_INSTRUCTIONS;
     s->constants = counted ? node->constants : is_trivial ? 1 : OP_CONSTANTS;
+    s->costly = counted ? node->costly : op_lookup(node->code)->family == FAMILY_RANDOM;
     s->position = p->op_count++;
     s->input_count = node->input_count;
     for (int i = 0; i < node->input_count; i++)

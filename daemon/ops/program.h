@@ -29,6 +29,7 @@ typedef struct step {
     int output_count, first_output;
 
     int instructions, constants; /* at most; once planned, a sink's include its chain's */
+    bool costly;                 /* an element takes much longer to compute than to read */
 
     /* Planned. A sink runs, together with the chain of earlier steps that were fused into it. */
     int sink;      /* itself, if it is one */

@@ -40,7 +40,10 @@ ad_status check_elementwise(op_node *node, ad_error *err) {
     expression e;
     ad_shape shape;
     TRY(elementwise_compile(node, &e, err));
-    node->instructions = e.count;
+    node->instructions = e.count + node->input_count; /* a chain lists those it ignores, too */
+    node->costly = false;
+    for (int i = 0; i < e.count; i++)
+        node->costly |= instruction_header(&e.code[i]) != NULL;
     node->constants = e.constant_count;
     TRY(common_shape(node, 0, &shape, err));
     return add_output(node, expr_dtype(&e), shape.rank, shape.dim, AD_ROW_MAJOR, err);

@@ -206,7 +206,8 @@ typedef struct op_node {
 
     ad_placement placement; /* where it runs */
     bool is_view;           /* out[0] describes the storage of in[0], and there is nothing to run */
-    int instructions, constants; /* in the expression of an apply or a map */
+    int instructions, constants; /* at most, for an apply or a map */
+    bool costly;                 /* such an op calls the maths library */
     int output_count;
     array_desc out[OP_MAX_OUTPUTS]; /* dense, at offset 0, but for views and snapshots */
 } op_node;

@@ -92,6 +92,32 @@ TEST(a_chain_is_one_kernel_with_no_temporaries) {
     daemon_remove(&d);
 }
 
+TEST_EACH(a_large_chain_is_not_sent_ahead_of_the_release_that_follows_its_reduction, 2) {
+    ad_array *x = ad_full(client(), AD_FLOAT32, AD_SHAPE(1 << 18), ad_int(3), AD_DEVICE);
+    uint64_t launches[2];
+    for (int fused = 0; fused < 2; fused++) {
+        const ad_info before = info_of(client());
+        ad_array *squares = ad_binary(AD_MULTIPLY, x, x);
+        if (!fused) OK(ad_sync(client()));
+        ad_array *result = _i == 0 ? ad_reduce(AD_MEAN, squares, AD_ALL_AXES, NULL)
+                                   : ad_histogram(squares, 1, 8, 10);
+        ad_release(squares);
+        launches[fused] = info_of(client()).launches - before.launches;
+        ASSERT_VALUES(result, _i == 0 ? 9 : 1 << 18);
+    }
+    ck_assert_uint_eq(launches[1], launches[0] - 1);
+}
+
+TEST_EACH(a_row_that_is_broadcast_is_computed_once_if_it_is_costly, 2) {
+    ad_array *x = ramp(client(), AD_FLOAT32, AD_SHAPE(256, 256));
+    ad_array *zeros = ad_alloc(client(), AD_FLOAT32, AD_SHAPE(256), AD_ROW_MAJOR, AD_DEVICE);
+    const ad_info before = info_of(client());
+    ad_array *ones = _i ? ad_unary(AD_EXP, zeros) : ad_binary_scalar(AD_ADD, zeros, ad_int(1));
+    ad_array *y = then(AD_ADD, ones, x);
+    ck_assert_uint_eq(info_of(client()).launches - before.launches, _i ? 2 : 1);
+    ASSERT_VALUES(ad_index(ad_index(y, 0, -1), 0, -1), 256 * 256);
+}
+
 TEST(a_bias_and_an_activation_after_a_product_need_no_second_array) {
     test_daemon d = {.flags = small_quota};
     daemon_start(&d);
@@ -196,4 +222,23 @@ TEST(a_chain_of_the_longest_functions_is_cut_where_its_expression_is_full) {
         ad_release(power);
     }
     ASSERT_VALUES(ad_unary(AD_REAL, z), 1, 1, 1);
+}
+
+/* Eight such maps have 2,048 instructions, which is all that one kernel holds. */
+TEST(arrays_that_a_map_ignores_do_not_overfill_its_chain) {
+    ad_expr *e = ad_expr_new();
+    ad_term value = ad_expr_input(e, 0);
+    for (int i = 0; i < 255; i++)
+        value = ad_expr_unary(e, AD_BITWISE_INVERT, value);
+    ad_array *arrays[16];
+    for (size_t i = 0; i < LENGTH_OF(arrays); i++)
+        arrays[i] = ramp(client(), AD_INT32, AD_SHAPE(2));
+    OK(ad_sync(client()));
+    for (int i = 0; i < 8; i++) {
+        ad_array *inverted = MUST(ad_map(e, LENGTH_OF(arrays), arrays));
+        if (i > 0) ad_release(arrays[0]);
+        arrays[0] = inverted;
+    }
+    ASSERT_VALUES(arrays[0], 0, 1);
+    ad_expr_free(e);
 }
