@@ -3,11 +3,15 @@
 #include <string.h>
 
 #include "cpu/gather.h"
+#include "cpu/sort_bitonic.h"
 
 /* Up to these lengths a network across rows beats a radix sort of each, for 32 and 64-bit words. */
 #define NETWORK_LENGTH_32 1024
 #define NETWORK_LENGTH_64 512
 #define NETWORK_MIN_ROWS 32 /* fewer would not repay building it */
+
+/* Shorter rows would be mostly padding in a bitonic sort. */
+#define BITONIC_MIN_LENGTH 9
 
 #define GROUP_ELEMENTS 2048
 #define TASK_ELEMENTS (1 << 16)
@@ -22,6 +26,12 @@ static void build_network(sorting_network *network, int64_t length) {
                 if (((low & step) == 0) == (step == run) && (low ^ (low + step)) < 2 * run)
                     network->exchanges[network->size++] =
                         (struct exchange){(uint16_t)low, (uint16_t)(low + step)};
+}
+
+/* One radix pass sorts a long row of bytes, which is faster still. */
+static bool suits_bitonic(const key_codec *codec, int64_t length) {
+    return has_avx512() && length >= BITONIC_MIN_LENGTH &&
+           (codec->element_bytes > 1 || length <= NETWORK_LENGTH_32);
 }
 
 /* ---- The sorter ----------------------------------------------------------------------------- */
@@ -44,13 +54,16 @@ ad_status sorter_open(sorter *s, stream *on, const sort_plan *plan, int64_t sort
     const key_codec *codec = key_codec_of(plan->keys.dtype);
     const int64_t length = plan->keys.length, lanes = LANE_BYTES / sizeof(uint32_t);
     const bool wide = plan->order || codec->words == &words_64;
-    const bool by_network = plan->keys.count >= NETWORK_MIN_ROWS && length * lanes <= SPAN_LENGTH &&
-                            sorted_length <= (wide ? NETWORK_LENGTH_64 : NETWORK_LENGTH_32);
+    const bool in_groups = plan->keys.count >= NETWORK_MIN_ROWS && length * lanes <= SPAN_LENGTH &&
+                           sorted_length <= (wide ? NETWORK_LENGTH_64 : NETWORK_LENGTH_32);
+    const bool by_network = in_groups && !suits_bitonic(codec, sorted_length);
+    const int64_t multiple = by_network ? lanes : 1;
     *s = (sorter){.stream = on,
                   .plan = plan,
                   .codec = codec,
                   .flip = plan->descending ? codec->highest : 0,
-                  .group_rows = by_network ? lanes * divide_up(GROUP_ELEMENTS, lanes * length) : 1};
+                  .group_rows =
+                      in_groups ? multiple * divide_up(GROUP_ELEMENTS, multiple * length) : 1};
     s->capacity = min64(s->group_rows * length, SPAN_LENGTH);
     s->workers = cpu_width(on, length > SPAN_LENGTH ? INT64_MAX : group_task_count(s));
 
@@ -120,6 +133,10 @@ bool encode_spans(const sorter *s, const workspace *w, const span_set *spans) {
 
 static void sort_words(const sorter *s, const workspace *w, const span_set *spans,
                        const word_ops *ops, void *words, int low_bit) {
+    if (suits_bitonic(s->codec, spans->length)) {
+        bitonic_sort(words, ops->bytes, spans->rows, spans->length);
+        return;
+    }
     if (spans->length == s->network_length) {
         ops->sort_by_network(words, spans->rows, spans->length, &s->network, w->spare);
         return;
