@@ -83,7 +83,7 @@ typedef struct backend_ops {
 
     /* Each of these may take 512 KiB of scratch. Lowering budgets for this much more:
      *   sort_rows     two keys and, if order is asked for, two 32-bit positions an element, plus
-     *                 1/8 of that
+     *                 1/8 of that; half as much if the back end uses_spare_keys and is given them
      *   select_rows   the size of the keys, plus two keys and 16 bytes for each element kept
      *   bracket_rows  the size of the keys */
     ad_status (*sort_rows)(stream *s, const sort_plan *plan, ad_error *err);
@@ -132,6 +132,7 @@ struct backend {
     char device[128];
     char libraries[256];
     bool uses_host_memory; /* its memory and host arrays come out of the same RAM */
+    bool uses_spare_keys;  /* as scratch, when a sort_plan offers them */
     uint64_t capacity;     /* bytes that clients may hold in all */
 
     /* Every back end multiplies uint32, uint64, float32, float64 and both complex dtypes, and

@@ -106,6 +106,7 @@ typedef struct sort_plan {
     void *values;
     void *order;          /* each element's position in its input row */
     ad_dtype order_dtype; /* AD_INT64 or AD_UINT32 */
+    bool keys_are_spare;  /* sort_rows may overwrite them; only with no values and a uint32 order */
 } sort_plan;
 
 /* Sorts each row's positions with a comparator, in a network: which slots meet does not depend on

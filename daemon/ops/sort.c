@@ -124,6 +124,7 @@ ad_status lower_sort(job *j, const op_node *node, const tensor *in, const tensor
                        .captures = in + order.operands,
                        .budget = scratch_budget(node),
                        .word_bits = 64,
+                       .uses_spare_keys = j->backend->uses_spare_keys,
                        .has_values = node->code != OP_ARGSORT,
                        .has_indices = node->code != OP_SORT};
 

@@ -64,13 +64,14 @@ static ad_status map_word(job *j, const sorting *s, const row_batch *batch, int 
 
 /* Either of `values` and `order` may be NULL. */
 static ad_status sort_keys(job *j, const sorting *s, const tensor *keys, const tensor *values,
-                           const tensor *order) {
+                           const tensor *order, bool keys_are_spare) {
     const sort_plan plan = {.keys = rows_of(keys),
                             .descending = s->order->descending,
                             .keep = row_length(values ? values : order),
                             .values = values ? tensor_data(values) : NULL,
                             .order = order ? tensor_data(order) : NULL,
-                            .order_dtype = order ? order->desc.dtype : AD_UINT32};
+                            .order_dtype = order ? order->desc.dtype : AD_UINT32,
+                            .keys_are_spare = keys_are_spare};
     return plan.keep < plan.keys.length ? LAUNCH(j, select_rows, &plan)
                                         : LAUNCH(j, sort_rows, &plan);
 }
@@ -84,6 +85,7 @@ typedef struct single_pass {
     bool makes_keys;    /* they are computed or packed, and not read where they lie */
     const tensor *host; /* an output that holds the keys until it is written, or NULL */
     bool needs_order, order_is_indices;
+    bool keys_are_spare;
 } single_pass;
 
 static single_pass plan_single_pass(const sorting *s, const row_batch *batch) {
@@ -104,6 +106,8 @@ static single_pass plan_single_pass(const sorting *s, const row_batch *batch) {
 
     pass.order_is_indices =
         s->has_indices && writes_directly(s, indices_of(batch)) && pass.host != indices_of(batch);
+    pass.keys_are_spare =
+        pass.makes_keys && whole_rows && pass.values < 0 && !pass.order_is_indices;
     return pass;
 }
 
@@ -136,10 +140,10 @@ static ad_status order_in_one_pass(job *j, const sorting *s, const row_batch *ba
         TRY(rows_prepare(j, &keys));
     }
     if (pass->values < 0) {
-        TRY(sort_keys(j, s, &keys, NULL, order));
+        TRY(sort_keys(j, s, &keys, NULL, order, pass->keys_are_spare));
     } else {
         TRY(stage(j, s, &batch->out[pass->values], &values));
-        TRY(sort_keys(j, s, &keys, &values, pass->needs_order ? order : NULL));
+        TRY(sort_keys(j, s, &keys, &values, pass->needs_order ? order : NULL, false));
         TRY(deliver(j, &batch->out[pass->values], &values));
     }
     job_rewind(j, mark);
@@ -159,7 +163,7 @@ static ad_status refine_order(job *j, const sorting *s, const row_batch *batch, 
     TRY(map_word(j, s, batch, low, bits, &word));
     TRY(lower_pick(j, &keys, &word, order->desc.rank - 1, order));
     job_rewind(j, before_word);
-    TRY(sort_keys(j, s, &keys, NULL, &step));
+    TRY(sort_keys(j, s, &keys, NULL, &step, false));
     job_rewind(j, before_keys);
 
     TRY(rows_temporary(j, order, AD_UINT32, length, &refined));
@@ -174,7 +178,7 @@ static ad_status order_by_words(job *j, const sorting *s, const row_batch *batch
     tensor word;
     TRY(rows_temporary(j, order, word_dtype(s->word_bits), length, &word));
     TRY(map_word(j, s, batch, 0, s->word_bits, &word));
-    TRY(sort_keys(j, s, &word, NULL, order));
+    TRY(sort_keys(j, s, &word, NULL, order, false));
     job_rewind(j, mark);
 
     for (int low = s->word_bits; low < s->order->total_bits; low += s->word_bits) {
@@ -304,6 +308,7 @@ size_t sort_batch_scratch(const sorting *s, const row_batch *batch) {
     const size_t key = ad_dtype_size(pass.key_dtype);
     if (pass.makes_keys && !pass.host) bytes += count * key;
     if (pass.needs_order && !pass.order_is_indices) bytes += kept * POSITION_BYTES;
-    return bytes + (kept < count ? select_scratch(count, kept, key)
-                                 : sort_scratch(count, key, pass.needs_order));
+    if (kept < count) return bytes + select_scratch(count, kept, key);
+    const bool halved = pass.keys_are_spare && s->uses_spare_keys;
+    return bytes + sort_scratch(count, key, pass.needs_order) / (halved ? 2 : 1);
 }

@@ -11,7 +11,8 @@ typedef struct sorting {
     size_t budget;
     int word_bits; /* of one radix pass */
     bool has_values, has_indices;
-    bool in_place; /* the outputs are the inputs */
+    bool uses_spare_keys; /* the back end does */
+    bool in_place;        /* the outputs are the inputs */
 } sorting;
 
 ad_status sort_batch(job *j, const sorting *s, row_batch batch);

@@ -152,6 +152,7 @@ ad_status cpu_backend_open(const backend_config *config, backend **out, ad_error
         .base = {.ops = &cpu_ops,
                  .name = "cpu",
                  .uses_host_memory = true,
+                 .uses_spare_keys = true,
                  .capacity = memory / 4 * 3,
                  .gemm_dtypes = floats | DTYPE_BIT(AD_COMPLEX64) | DTYPE_BIT(AD_COMPLEX128) |
                                 DTYPE_BIT(AD_UINT32) | DTYPE_BIT(AD_UINT64),

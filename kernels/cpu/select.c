@@ -7,6 +7,7 @@
 /* Rows up to this length are sorted whole, which costs less than finding a pivot. */
 #define SORT_LENGTH 48
 
+#define SHORTLIST_KEEP 1024
 #define GROUP_MULTIPLE 16 /* whole vectors of either word */
 
 /* A pivot has exactly `wanted` keys at or below it, or else is the lowest key with more. */
@@ -182,6 +183,53 @@ static ad_status select_long_rows(const long_sorter *l, ad_error *err) {
     return AD_OK;
 }
 
+/* When few are kept, one reading of a long row is enough: each chunk names its own first `keep`,
+ * and those, which fit a span, are sorted. */
+typedef struct shortlist {
+    const sorter *sorter;
+    span row, named;
+    int64_t count, at;
+} shortlist;
+
+static int64_t shortlist_length(const sort_plan *plan) {
+    const int64_t length = plan->keys.length;
+    return length / SPAN_LENGTH * plan->keep + min64(length % SPAN_LENGTH, plan->keep);
+}
+
+static void shortlist_chunk(const sorter *s, void *context, const chunk *c) {
+    const shortlist *p = context;
+    const word_ops *ops = s->codec->words;
+    const workspace *w = c->w;
+    const int64_t wanted = min64(s->plan->keep, c->count);
+
+    /* Few keys lie in the pivot's range, so the bisection reads only those. */
+    const key_range range = pivot_range(ops, w->keys, c->count, wanted, w->spare);
+    const int64_t near = ops->find_at_most(w->keys, c->count, range.high, w->spare);
+    gather_elements(w->words, w->keys, ops->bytes, w->spare, near);
+    take_lowest(s, w, span_from(s, p->row, c->first), c->first, c->count,
+                bisect(ops, w->words, near, wanted, range), wanted,
+                span_from(s, p->named, c->index * s->plan->keep));
+}
+
+static void sort_shortlist(void *context, int64_t index, int worker) {
+    (void)index;
+    const shortlist *p = context;
+    const workspace w = workspace_of(p->sorter, worker);
+    sort_spans(p->sorter, &w, &(span_set){p->named, .rows = 1, .length = p->count},
+               p->sorter->plan->keep, p->at);
+}
+
+static ad_status select_by_shortlist(const sorter *s, ad_error *err) {
+    shortlist p = {.sorter = s, .count = shortlist_length(s->plan)};
+    TRY(take_span(s, p.count, &p.named, err));
+    for (int64_t row = 0; row < s->plan->keys.count; row++, p.at += s->plan->keep) {
+        p.row = input_row(s, row);
+        TRY(for_each_chunk(s, p.row, s->plan->keys.length, shortlist_chunk, &p, err));
+        TRY(cpu_run(s->stream, 1, sort_shortlist, &p, err));
+    }
+    return AD_OK;
+}
+
 ad_status cpu_select_rows(stream *s, const sort_plan *plan, ad_error *err) {
     if (plan->keys.length <= SORT_LENGTH) return cpu_sort_rows(s, plan, err);
     sorter shared;
@@ -189,6 +237,8 @@ ad_status cpu_select_rows(stream *s, const sort_plan *plan, ad_error *err) {
     ad_status status;
     if (plan->keys.length <= SPAN_LENGTH) {
         status = sorter_run_groups(&shared, select_group, NULL, err);
+    } else if (plan->keep <= SHORTLIST_KEEP && shortlist_length(plan) <= SPAN_LENGTH) {
+        status = select_by_shortlist(&shared, err);
     } else {
         long_sorter l;
         status = long_sorter_open(&l, &shared, plan->keep, err);

@@ -12,8 +12,13 @@ static ad_status sort_long_rows(const sorter *s, ad_error *err) {
     const int64_t length = s->plan->keys.length;
     long_sorter l;
     ad_status status = long_sorter_open(&l, s, length, err);
-    for (int64_t row = 0; status == AD_OK && row < s->plan->keys.count; row++)
-        status = sort_long(&l, input_row(s, row), length, row * length, err);
+    for (int64_t row = 0; status == AD_OK && row < s->plan->keys.count; row++) {
+        const span from = input_row(s, row);
+        /* A bucket waits in the part of the row where its result will be. */
+        if (s->plan->keys_are_spare)
+            l.whole = (span){from.values, (uint32_t *)s->plan->order + row * length};
+        status = sort_long(&l, from, length, row * length, err);
+    }
     long_sorter_close(&l);
     return status;
 }

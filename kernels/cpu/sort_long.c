@@ -5,11 +5,11 @@
 
 #include <string.h>
 
+#include "cpu/avx512.h"
 #include "cpu/gather.h"
 
-#define BUCKET_LENGTH                                                          \
-    24576 /* aimed for: small enough for L2, long enough for two 11-bit passes \
-           */
+/* Aimed for: a bitonic sort does best within L1, and two 11-bit passes on more, within L2. */
+#define BUCKET_LENGTH (has_avx512() ? 8192 : 24576)
 #define MAX_BUCKETS 4095
 #define SAMPLE_RUN 256
 
@@ -28,7 +28,7 @@ static ad_status take_scratch(const sorter *s, int64_t bytes, void **out, ad_err
     return owner->scratch(owner->context, (size_t)bytes, out, err);
 }
 
-static ad_status take_span(const sorter *s, int64_t count, span *out, ad_error *err) {
+ad_status take_span(const sorter *s, int64_t count, span *out, ad_error *err) {
     void *values = NULL, *positions = NULL;
     TRY(take_scratch(s, count * s->codec->element_bytes, &values, err));
     if (s->plan->order) TRY(take_scratch(s, count * (int64_t)sizeof(uint32_t), &positions, err));
@@ -44,7 +44,7 @@ ad_status long_sorter_open(long_sorter *l, const sorter *s, int64_t count, ad_er
     TRY(cpu_alloc(s->stream, l->memory_bytes, &memory, err));
     l->counts = memory;
     l->bucket_of = (uint16_t *)(l->counts + counts);
-    if (count > 0) TRY(take_span(s, count, &l->whole, err));
+    if (count > 0 && !s->plan->keys_are_spare) TRY(take_span(s, count, &l->whole, err));
     if (count <= SPAN_LENGTH) return AD_OK;
 
     TRY(take_span(s, count, &l->chunked, err));

@@ -12,10 +12,13 @@ typedef struct long_sorter {
     size_t memory_bytes;
 
     /* Scratch for sorting. */
-    span whole;       /* each bucket in one piece */
-    span chunked;     /* each chunk's elements in order of bucket */
+    span whole;   /* each bucket in one piece; with spare keys, the caller sets it for each row */
+    span chunked; /* each chunk's elements in order of bucket */
     uint32_t *pieces; /* where each bucket starts in each chunk */
 } long_sorter;
+
+/* Scratch for `count` elements, and for their positions if an order is asked for. */
+ad_status take_span(const sorter *s, int64_t count, span *out, ad_error *err);
 
 /* Takes scratch for sorting `count` elements, which may be 0. */
 ad_status long_sorter_open(long_sorter *l, const sorter *s, int64_t count, ad_error *err);

@@ -217,13 +217,17 @@ TEST(a_captured_host_array_in_a_device_sort_is_named) {
 
 /* ---- One long row, with no room for its keys and positions ---------------------------------- */
 
-LARGE_TEST(one_long_row_sorts_by_halves, 3) {
+LARGE_TEST(one_long_row_sorts_by_halves_if_it_must, 3) {
     const pattern kinds[] = {PATTERN_SMOOTH, PATTERN_TIES, PATTERN_SMOOTH};
     rng r = {(uint64_t)_i};
     ad_array *operands[] = {patterned(kinds[_i], AD_FLOAT32, AD_SHAPE(250001), &r),
                             patterned(PATTERN_RANDOM, AD_INT16, AD_SHAPE(250001), &r)};
     const struct comparator *c = &comparators[_i < 2 ? 0 : 3];
-    ck_assert_uint_gt(check_comparator(c, _i < 2 ? 1 : 2, operands, 0, &r), 2 * c->launches);
+    const uint64_t launches = check_comparator(c, _i < 2 ? 1 : 2, operands, 0, &r);
+    if (_i < 2 && backend_is("cpu"))
+        ck_assert_uint_eq(launches, 3); /* keys, order and gather: the keys are scratch as well */
+    else
+        ck_assert_uint_gt(launches, 2 * c->launches);
 }
 
 static bool less_by_low_bits(const operand_rows *rows, int64_t left, int64_t right) {

@@ -57,6 +57,46 @@ TEST(any_number_of_workers_gives_the_stable_order) {
     free(data);
 }
 
+/* Every way to fill a vector and a block of them, and counts of blocks that are no power of two. */
+TEST_EACH(rows_of_any_length_sort, 2) {
+    enum { ROWS = 35, LONGEST = 3400 };
+    const ad_dtype dtype = _i ? AD_INT64 : AD_INT32;
+    const cpu_fixture f = open_with_scratch(1);
+    rng r = {(uint64_t)_i};
+    void *data = pattern_data(PATTERN_RANDOM, dtype, 2 * LONGEST, &r);
+    void *values = malloc(sizeof(int64_t) * 2 * LONGEST);
+    for (int64_t length = 1; length <= LONGEST; length += length < 270 ? 1 : 111) {
+        const int64_t rows = length < 70 ? ROWS : 2;
+        sort_or_select(&f,
+                       &(sort_plan){{data, dtype, rows, length, length}, false, length, values});
+        reference_check_sort(dtype, data, rows, length, false, length, values, NULL);
+    }
+    cpu_fixture_close(&f);
+    free(values);
+    free(data);
+}
+
+/* Crowded keys and ties leave buckets that are too long, which wait in the keys and the order. */
+TEST_EACH(spare_keys_serve_as_scratch, 2) {
+    enum { ROWS = 2, COUNT = ROWS * LONG_ROW };
+    uint32_t *data = pattern_data(PATTERN_CROWDED, AD_UINT32, COUNT, &(rng){1});
+    uint32_t *keys = malloc(COUNT * sizeof *keys), *order = malloc(COUNT * sizeof *order);
+    int64_t *wide_order = malloc(COUNT * sizeof *wide_order);
+    for (int64_t i = 0; i < COUNT; i++)
+        keys[i] = data[i] = _i ? data[i] % 2 : data[i];
+    const cpu_fixture f = open_with_scratch(3);
+    sort_or_select(&f, &(sort_plan){{keys, AD_UINT32, ROWS, LONG_ROW, LONG_ROW},
+                                    .keep = LONG_ROW,
+                                    .order = order,
+                                    .order_dtype = AD_UINT32,
+                                    .keys_are_spare = true});
+    for (int64_t i = 0; i < COUNT; i++)
+        wide_order[i] = order[i];
+    reference_check_sort(AD_UINT32, data, ROWS, LONG_ROW, false, LONG_ROW, NULL, wide_order);
+    cpu_fixture_close(&f);
+    free(wide_order), free(order), free(keys), free(data);
+}
+
 typedef struct scribbler {
     volatile uint32_t *data;
     atomic_bool stop;
