@@ -1,7 +1,7 @@
 /* conv: a tap is one input channel at one place in the kernel, and an output channel is a weighted
  * sum of taps. A task lays a few taps out over a tile of output positions, in cache, and multiplies
  * them by the weights: with gemm, or directly if too few channels share them to repay its packing.
- */
+ * Under a long kernel the taps overlap, and each output is a dot product with the input. */
 #include <string.h>
 
 #include "common/scalar.h"
@@ -14,6 +14,9 @@
 #define DIRECT_TILE_BYTES 4096
 #define GEMM_TAPS 256 /* these stay in L2 */
 #define GEMM_TILE_BYTES 2048
+#define LONG_KERNEL 512 /* or, if it is longer than the output, SHORTEST_DOT */
+#define SHORTEST_DOT 128
+#define DOT_BYTES 16384 /* of weights; they and as much input stay in L1 */
 #define TILE_CHANNELS 256
 #define SMALL_IMAGE 64 /* up to this many positions, a tile takes several images */
 
@@ -40,6 +43,7 @@ typedef struct conv_job {
     int64_t channels, taps;    /* of one group's output */
     int64_t in_size, out_size; /* of one channel */
     bool direct;
+    bool by_dots;   /* a kind of direct */
     bool pointwise; /* the input's channels are the taps already */
     int64_t tile_size, tile_channels;
     int64_t taps_at_once, tap_pitch;
@@ -181,6 +185,28 @@ static void add_directly(const conv_job *job, const tile *t, int64_t first, int6
             t->weight + (c * job->taps + first) * job->size, count, t->size);
 }
 
+/* The tile is part of one row, so a run of taps along the kernel's row reads one longer stretch. */
+static void add_by_dots(const conv_job *job, const tile *t, int64_t first, int64_t count,
+                        char *buffer) {
+    for (const int64_t end = first + count; first < end; first += count) {
+        const tap k = tap_numbered(job->plan, first);
+        count = min64(end - first, job->plan->kernel[COLUMN - DEPTH] - k.at[COLUMN]);
+        tile stretch = *t;
+        stretch.size = stretch.dim[COLUMN] = t->size + count - 1;
+        const char *input = lay_out(job, &stretch, &k, true, buffer);
+        multiplier *dot = multiplier_for(job->plan->dtype, 1, 1, count);
+        for (int64_t c = 0; c < t->channels; c++)
+            for (int64_t i = 0; i < t->size; i++)
+                dot(&(product){.m = 1,
+                               .n = 1,
+                               .k = count,
+                               .a = {t->weight + (c * job->taps + first) * job->size, count, 1},
+                               .b = {input + i * job->size, 1, count},
+                               .c = t->sums + (c * t->sums_pitch + i) * job->size,
+                               .accumulate = true});
+    }
+}
+
 static void add_by_gemm(const conv_job *job, const tile *t, int64_t first, int64_t count,
                         char *buffer) {
     product p = {.m = t->channels,
@@ -262,8 +288,10 @@ static void conv_task(void *context, int64_t index, int worker) {
         const tile t = locate_tile(job, unit, buffer + job->taps_bytes);
         start_sums(job, &t);
         for (int64_t first = job->first_tap; first < job->end_tap; first += job->taps_at_once)
-            (job->direct ? add_directly : add_by_gemm)(
-                job, &t, first, min64(job->taps_at_once, job->end_tap - first), buffer);
+            (job->by_dots  ? add_by_dots
+             : job->direct ? add_directly
+                           : add_by_gemm)(job, &t, first,
+                                          min64(job->taps_at_once, job->end_tap - first), buffer);
         exchange_sums(job, &t, true);
     }
 }
@@ -309,6 +337,10 @@ static void choose_tiles(conv_job *job) {
                   max64(job->taps, max64(job->in_size, job->out_size)) > INT32_MAX;
     job->tile_channels = even_piece(job->channels, TILE_CHANNELS);
     job->taps_at_once = job->direct ? DIRECT_TAPS : even_piece(job->taps, GEMM_TAPS);
+    const axis *column = &job->axes[COLUMN];
+    const int64_t kernel = job->plan->kernel[COLUMN - DEPTH];
+    job->by_dots = job->direct && kernel >= min64(LONG_KERNEL, max64(column->out, SHORTEST_DOT)) &&
+                   column->stride == 1 && column->dilation == 1;
     job->unit_count = job->plan->groups * divide_up(job->channels, job->tile_channels);
 
     int64_t room = (job->direct ? DIRECT_TILE_BYTES : GEMM_TILE_BYTES) / job->size;
@@ -318,7 +350,7 @@ static void choose_tiles(conv_job *job) {
         x->tile = even_piece(x->out, a == IMAGE && job->out_size > SMALL_IMAGE ? 1 : room);
         job->tile_size *= x->tile;
         job->unit_count *= divide_up(x->out, x->tile);
-        room = max64(1, room / x->out);
+        room = job->by_dots ? 1 : max64(1, room / x->out);
     }
 
     /* Taps lie an odd number of cache lines apart, so that they do not evict each other. */
@@ -326,6 +358,10 @@ static void choose_tiles(conv_job *job) {
     job->tap_pitch = row_bytes / job->size;
     job->taps_bytes = (size_t)(job->taps_at_once * row_bytes);
     job->sums_bytes = job->axes[IMAGE].tile > 1 ? (size_t)(job->tile_channels * row_bytes) : 0;
+    if (job->by_dots) {
+        job->taps_at_once = DOT_BYTES / job->size;
+        job->taps_bytes = (size_t)(DOT_BYTES + row_bytes);
+    }
 }
 
 ad_status cpu_conv(stream *s, const conv_plan *plan, ad_error *err) {

@@ -18,6 +18,7 @@
 /* Each tile packs its own operands, so smaller tiles waste more. */
 #define LARGE_SIDE 1024
 #define SMALL_SIDE 64
+#define WIDE_SIDE 128 /* from here on, a wide multiplier pays */
 #define MAX_SHARES 64
 #define MAX_PARTIAL_BYTES (4 << 20)
 
@@ -30,6 +31,7 @@ typedef struct gemm_job {
     int64_t parts, part_k, round_k;
     int64_t units_per_task; /* a unit is one part of one tile */
     char *partials;         /* dense results of the parts after the first */
+    char *packings;         /* for each worker, if the multiplier is wide */
     int64_t done_k;         /* of each part, by earlier rounds */
 } gemm_job;
 
@@ -104,6 +106,15 @@ static void choose_cuts(gemm_job *job) {
     job->multiply = multiplier_for(plan->dtype, job->tile_m, job->tile_n, job->round_k);
 }
 
+/* Returns whether it has chosen a wide multiplier. */
+static bool choose_wide(gemm_job *job) {
+    multiplier *wide = wide_multiplier_for(job->plan->dtype);
+    const int64_t side = min64(min64(job->tile_m, job->tile_n), job->round_k);
+    if (!wide || side < WIDE_SIDE || job->a.col != 1 || job->b.col != 1) return false;
+    job->multiply = wide;
+    return true;
+}
+
 static char *result_of(const gemm_job *job, int64_t part, int64_t batch) {
     const gemm_plan *plan = job->plan;
     if (part == 0) return (char *)plan->c + batch * plan->c_batch_stride * job->size;
@@ -117,7 +128,6 @@ static matrix corner(const gemm_job *job, matrix x, int64_t start, int64_t i, in
 
 /* Units count through the batch first, so a task's tiny matrices share all but their addresses. */
 static void gemm_task(void *context, int64_t index, int worker) {
-    (void)worker;
     const gemm_job *job = context;
     const gemm_plan *plan = job->plan;
     const int64_t across = divide_up(plan->n, job->tile_n);
@@ -133,6 +143,7 @@ static void gemm_task(void *context, int64_t index, int worker) {
                      .k = min64(job->round_k, min64(job->part_k - job->done_k, plan->k - l)),
                      .c_row = plan->n,
                      .accumulate = job->done_k > 0};
+        if (job->packings) p.packing = job->packings + (size_t)worker * PACKING_BYTES;
         for (int64_t batch = first; batch < last && p.k > 0; batch++) {
             p.a = corner(job, job->a, batch * plan->a.batch_stride, i, l);
             p.b = corner(job, job->b, batch * plan->b.batch_stride, l, j);
@@ -159,15 +170,20 @@ ad_status cpu_gemm(stream *s, const gemm_plan *plan, ad_error *err) {
                     .b = matrix_of(&plan->b)};
     choose_cuts(&job);
 
-    const size_t bytes = (size_t)((job.parts - 1) * plan->batch * plan->m * plan->n * job.size);
-    void *partials = NULL;
-    if (bytes) TRY(cpu_alloc(s, bytes, &partials, err));
-    job.partials = partials;
+    const int64_t tasks = divide_up(unit_count(&job), job.units_per_task);
+    const size_t packings = choose_wide(&job) ? (size_t)cpu_width(s, tasks) * PACKING_BYTES : 0;
+    const size_t bytes =
+        packings + (size_t)((job.parts - 1) * plan->batch * plan->m * plan->n * job.size);
+    void *memory = NULL;
+    if (bytes) TRY(cpu_alloc(s, bytes, &memory, err));
+    if (packings) job.packings = memory;
+    if (job.parts > 1) job.partials = (char *)memory + packings;
 
     ad_status status = AD_OK;
     for (; status == AD_OK && job.done_k < job.part_k; job.done_k += job.round_k)
-        status = cpu_run(s, divide_up(unit_count(&job), job.units_per_task), gemm_task, &job, err);
-    if (status == AD_OK && partials) status = cpu_run(s, plan->batch, add_parts_task, &job, err);
-    cpu_release(s, partials, bytes);
+        status = cpu_run(s, tasks, gemm_task, &job, err);
+    if (status == AD_OK && job.partials)
+        status = cpu_run(s, plan->batch, add_parts_task, &job, err);
+    cpu_release(s, memory, bytes);
     return status;
 }

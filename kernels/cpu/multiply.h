@@ -16,9 +16,16 @@ typedef struct product {
     void *c; /* row-major */
     int64_t c_row;
     bool accumulate;
+    void *packing; /* for a wide multiplier: PACKING_BYTES, aligned to a cache line */
 } product;
 
 typedef void multiplier(const product *p);
 
 /* The best for one of the back end's gemm_dtypes and about this shape. It takes any shape. */
 multiplier *multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k);
+
+#define PACKING_BYTES (512 << 10)
+
+/* Faster for large tiles of a larger product, and only for a and b whose `col` is 1. NULL if there
+ * is none for this dtype and CPU. */
+multiplier *wide_multiplier_for(ad_dtype dtype);

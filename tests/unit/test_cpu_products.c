@@ -134,6 +134,23 @@ TEST_EACH(gemm_is_exact_however_it_is_cut_up, COUNT_OF(dtypes)) {
     cpu_fixture_close(&f);
 }
 
+/* Tiles of 128 or more have their own loops, with edges in all three directions. */
+TEST_EACH(gemm_is_exact_for_large_row_major_floats, 2) {
+    static const int64_t shapes[][4] = {
+        {1, 263, 277, 131}, {1, 530, 1101, 515}, {9, 129, 561, 257}};
+    const cpu_fixture f = cpu_fixture_open(3, NULL);
+    rng r = {_i};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        gemm_plan p = {dtypes[_i],   AD_PRECISION_FULL, shapes[i][0],
+                       shapes[i][1], shapes[i][2],      shapes[i][3]};
+        p.a = (gemm_operand){random_values(&r, p.dtype, p.m * p.k), false, p.k};
+        p.b = (gemm_operand){random_values(&r, p.dtype, p.k * p.n), false, p.n};
+        check_gemm(&f, &r, &p);
+        free((void *)p.a.data), free((void *)p.b.data);
+    }
+    cpu_fixture_close(&f);
+}
+
 TEST(gemm_adds_up_the_rounds_of_a_long_product) {
     const cpu_fixture f = cpu_fixture_open(3, NULL);
     check_shape(&f, &(rng){1}, AD_COMPLEX128, (int64_t[]){1, 1030, 1020, 2063});
@@ -283,6 +300,19 @@ TEST_EACH(conv_adds_up_the_rounds_of_a_deep_kernel, 2) {
     p.in[2] = _i ? 90 : 1100, p.kernel[2] = 67;
     set_output_shape(&p);
     check_conv(&f, &(rng){1}, p, 997);
+    cpu_fixture_close(&f);
+}
+
+TEST_EACH(conv_is_exact_under_a_long_kernel, 4) {
+    const cpu_fixture f = cpu_fixture_open(3, NULL);
+    conv_plan p = trivial_conv(3, 2);
+    p.batch = 2;
+    p.in[1] = 3, p.kernel[1] = 2, p.pad_low[1] = 1;
+    p.kernel[2] = _i < 2 ? 600 : 4201;
+    p.in[2] = p.kernel[2] + (_i < 2 ? 1100 : 8);
+    p.pad_low[2] = _i % 2 * (p.kernel[2] + 3), p.pad_high[2] = _i % 2 ? 5 : 0;
+    if (set_output_shape(&p) == 0) abort();
+    check_conv(&f, &(rng){_i}, p, _i == 2 ? 1 : 97);
     cpu_fixture_close(&f);
 }
 
