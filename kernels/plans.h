@@ -107,6 +107,10 @@ typedef struct sort_plan {
     void *order;          /* each element's position in its input row */
     ad_dtype order_dtype; /* AD_INT64 or AD_UINT32 */
     bool keys_are_spare;  /* sort_rows may overwrite them; only with no values and a uint32 order */
+
+    /* NULL, or dense words that `order` gets in place of positions. Only with spare keys, and for a
+     * back end that uses them. */
+    const uint32_t *labels;
 } sort_plan;
 
 /* Sorts each row's positions with a comparator, in a network: which slots meet does not depend on

@@ -7,6 +7,7 @@
 #include "ops/pick.h"
 
 #define POSITION_BYTES sizeof(uint32_t)
+#define CACHED_ROW (1 << 17)
 
 static size_t element_bytes(const tensor *t) {
     return ad_dtype_size(t->desc.dtype);
@@ -246,7 +247,36 @@ static bool plan_keyed_sort(const job *j, const sorting *s, const row_batch *bat
     return !key->overflowed && ops->can_sort_by_key(j->stream, plan);
 }
 
+/* A lone operand of 32 bits can travel with its keys as positions would. That saves a gather, which
+ * in a row beyond the cache takes as long as the sort. */
+static bool travels_as_labels(const sorting *s, const row_batch *batch) {
+    const tensor *in = &batch->in[0];
+    return s->uses_spare_keys && uses_one_pass(s) && s->order->plain_key < 0 && !s->has_indices &&
+           batch->in_count == 1 && element_bytes(in) == POSITION_BYTES &&
+           row_length(in) > CACHED_ROW && desc_is_dense(&in->desc) &&
+           writes_directly(s, &batch->out[0]);
+}
+
+static ad_status sort_as_labels(job *j, const sorting *s, const row_batch *batch) {
+    const int mark = job_mark(j);
+    const tensor *in = &batch->in[0];
+    tensor keys;
+    TRY(rows_temporary(j, in, word_dtype(s->order->total_bits), row_length(in), &keys));
+    TRY(map_word(j, s, batch, 0, s->order->total_bits, &keys));
+    const sort_plan plan = {.keys = rows_of(&keys),
+                            .descending = s->order->descending,
+                            .keep = row_length(in),
+                            .order = tensor_data(&batch->out[0]),
+                            .order_dtype = AD_UINT32,
+                            .keys_are_spare = true,
+                            .labels = tensor_data(in)};
+    TRY(LAUNCH(j, sort_rows, &plan));
+    job_rewind(j, mark);
+    return AD_OK;
+}
+
 ad_status sort_batch(job *j, const sorting *s, row_batch batch) {
+    if (travels_as_labels(s, &batch)) return sort_as_labels(j, s, &batch);
     expression key;
     keyed_plan keyed;
     if (plan_keyed_sort(j, s, &batch, &key, &keyed)) return LAUNCH(j, sort_by_key, &keyed);
@@ -291,6 +321,10 @@ static size_t select_scratch(size_t count, size_t kept, size_t key_bytes) {
 size_t sort_batch_scratch(const sorting *s, const row_batch *batch) {
     const size_t count = (size_t)desc_size(&batch->in[0].desc);
     const size_t kept = (size_t)desc_size(&batch->out[0].desc);
+    if (travels_as_labels(s, batch)) {
+        const size_t key = ad_dtype_size(word_dtype(s->order->total_bits));
+        return count * key + sort_scratch(count, key, true) / 2;
+    }
     size_t bytes = 0, staged = 0;
     for (int i = 0; s->has_values && i < batch->in_count; i++) {
         const size_t width = element_bytes(&batch->in[i]);

@@ -7,7 +7,7 @@
 
 #include "cpu/sort_keys.h"
 
-/* Elements, and where each stood in its input row. */
+/* Elements, and where each stood in its input row, or else its label. */
 typedef struct span {
     char *values;
     uint32_t *positions; /* NULL if they count from 0, or if no order is asked for */
@@ -52,7 +52,8 @@ INLINE span span_from(const sorter *s, span whole, int64_t first) {
 }
 
 INLINE span input_row(const sorter *s, int64_t row) {
-    return span_from(s, (span){(char *)s->plan->keys.data, NULL}, row * s->plan->keys.stride);
+    const span all = {(char *)s->plan->keys.data, (uint32_t *)s->plan->labels};
+    return span_from(s, all, row * s->plan->keys.stride);
 }
 
 /* `rows` spans of `length`, `stride` elements apart. Several must fit one group. */

@@ -225,9 +225,16 @@ LARGE_TEST(one_long_row_sorts_by_halves_if_it_must, 3) {
     const struct comparator *c = &comparators[_i < 2 ? 0 : 3];
     const uint64_t launches = check_comparator(c, _i < 2 ? 1 : 2, operands, 0, &r);
     if (_i < 2 && backend_is("cpu"))
-        ck_assert_uint_eq(launches, 3); /* keys, order and gather: the keys are scratch as well */
+        ck_assert_uint_eq(launches, 2); /* a map, and a sort that uses its keys as scratch */
     else
         ck_assert_uint_gt(launches, 2 * c->launches);
+}
+
+LARGE_TEST(several_long_rows_sort_by_a_computed_key, 2) {
+    rng r = {(uint64_t)_i};
+    ad_array *x =
+        patterned(_i ? PATTERN_CONSTANT : PATTERN_TIES, AD_FLOAT32, AD_SHAPE(2, 140000), &r);
+    check_comparator(&comparators[0], 1, &x, 1, &r);
 }
 
 static bool less_by_low_bits(const operand_rows *rows, int64_t left, int64_t right) {

@@ -43,6 +43,7 @@ static void *random_values(rng *r, ad_dtype dtype, int64_t count) {
 }
 
 static void *junk(ad_dtype dtype, int64_t count) {
+    if (count <= 0) abort();
     const size_t bytes = (size_t)count * ad_dtype_size(dtype);
     return memset(malloc(bytes), 0xff, bytes);
 }
@@ -311,7 +312,7 @@ TEST_EACH(conv_is_exact_under_a_long_kernel, 4) {
     p.kernel[2] = _i < 2 ? 600 : 4201;
     p.in[2] = p.kernel[2] + (_i < 2 ? 1100 : 8);
     p.pad_low[2] = _i % 2 * (p.kernel[2] + 3), p.pad_high[2] = _i % 2 ? 5 : 0;
-    if (set_output_shape(&p) == 0) abort();
+    ck_assert(set_output_shape(&p) > 0);
     check_conv(&f, &(rng){_i}, p, _i == 2 ? 1 : 97);
     cpu_fixture_close(&f);
 }
