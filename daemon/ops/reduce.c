@@ -90,8 +90,12 @@ static ad_status variance(job *j, lines *l, double correction, bool root, const 
 }
 
 /* Folds whether each element is not zero, as `dtype`. */
-static ad_status truths(job *j, const lines *l, fold_op op, ad_dtype dtype, const tensor *out) {
+static ad_status truths(job *j, lines *l, fold_op op, ad_dtype dtype, const tensor *out) {
     if (l->length == 0) return lower_fill(j, out, ad_int(op == FOLD_MIN));
+    if (dtype == AD_BOOL && l->in[0].desc.dtype == AD_BOOL && !l->in[0].fused) {
+        l->in[0].desc.dtype = AD_UINT8; /* the extreme of the bytes has the same truth */
+        return reduce_into(j, l, op, NULL, NULL, out);
+    }
     expression terms;
     expr_init(&terms);
     expr_finish(&terms,

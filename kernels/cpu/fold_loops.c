@@ -42,9 +42,12 @@
             memcpy(total, row, sizeof total);                                                 \
             for (int64_t at = FOLD_LANES; at < whole;) {                                      \
                 const int64_t end = min64(at + GROUP_TERMS, whole);                           \
+                read_ahead(row + at, sizeof group);                                           \
                 memcpy(group, row + at, sizeof group);                                        \
-                for (at += FOLD_LANES; at < end; at += FOLD_LANES)                            \
+                for (at += FOLD_LANES; at < end; at += FOLD_LANES) {                          \
+                    read_ahead(row + at, sizeof group);                                       \
                     op##_##T##_lanes(group, row + at, FOLD_LANES);                            \
+                }                                                                             \
                 op##_##T##_lanes(total, group, FOLD_LANES);                                   \
             }                                                                                 \
             op##_##T##_lanes(total, row + whole, length - whole);                             \

@@ -1,10 +1,18 @@
 /* The vectorised loops of reduce and scan, for one op and one dtype. All arrays are contiguous. */
 #pragma once
 
-#include "plans.h"
+#include "cpu/cpu.h"
 
 #define FOLD_LANES 32                       /* `rows` is slow on shorter ones */
 #define FOLD_ROW_TERMS (FOLD_LANES * 8 * 8) /* the longest that it sums as well as pairwise */
+
+#define READ_AHEAD_BYTES 4096
+
+/* Keeps memory busy between the bursts in which terms are read. */
+INLINE void read_ahead(const void *terms, size_t bytes) {
+    for (size_t at = 0; at < bytes; at += CACHE_LINE)
+        __builtin_prefetch((const char *)terms + at + READ_AHEAD_BYTES);
+}
 
 typedef struct fold_loops {
     /* out[i] = a[i] joined with b[i]. `out` is exactly an argument or apart from both. */

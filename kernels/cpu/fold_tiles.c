@@ -3,6 +3,8 @@
 #include "common/fold_plan.h"
 #include "cpu/move.h"
 
+#define TILE_TERMS 4096
+#define EXACT_ROW_BYTES (32 << 10)
 #define VECTOR_LINES 16 /* with this many side by side, vectors are best run across them */
 
 /* Indices that are consecutive in row-major order, and also form a box. */
@@ -142,6 +144,8 @@ const char *tile_load(const tiling *t, int worker, tile part) {
         in[i] = gather(t, &terms->in[i], part, buffer_of(t, worker, i));
     const int64_t count = part.lines.count * part.places.count;
     for (int64_t at = 0; at < count; at += BLOCK_LENGTH) {
+        for (int i = 0; i < terms->input_count; i++)
+            read_ahead(in[i], BLOCK_LENGTH * ad_dtype_size(terms->in[i].dtype));
         evaluator_run(t->term, worker, (const void *const *)in, min64(BLOCK_LENGTH, count - at),
                       out + (size_t)at * t->term_size);
         for (int i = 0; i < terms->input_count && at + BLOCK_LENGTH < count; i++)
@@ -187,9 +191,11 @@ tiling tiling_of(const fold_plan *plan, int64_t most_lines) {
                 .line_length = fold_line_length(plan)};
     t.across = t.line_length < FOLD_LANES || plan->neighbours >= VECTOR_LINES;
 
-    /* Terms narrower than a float are folded exactly, so their rows may be longer. */
-    const int64_t row = FOLD_ROW_TERMS * divide_up(sizeof(float), (int64_t)t.term_size);
-    const int64_t room = 2 * row, run = min64(plan->neighbours, most_lines);
+    /* Only a sum of floats needs short rows. Longer ones spread the cost of finding a tile. */
+    const bool rounds = fold_is_arithmetic(plan->op) && dtype_kind_of(dtype) >= KIND_FLOAT;
+    const bool stretches = !rounds && !t.across && plan->neighbours == 1;
+    const int64_t row = stretches ? EXACT_ROW_BYTES / (int64_t)t.term_size : FOLD_ROW_TERMS;
+    const int64_t room = max64(row, TILE_TERMS), run = min64(plan->neighbours, most_lines);
     t.tile_lines = min64(t.line_count, max64(1, room / t.line_length / run) * run);
     t.tile_places = min64(t.line_length, t.across ? max64(1, room / t.tile_lines) : row);
     t.band_count = divide_up(t.line_count, t.tile_lines);

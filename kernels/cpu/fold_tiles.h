@@ -32,7 +32,7 @@ typedef struct tiling {
 } tiling;
 
 /* Chooses the tiles. The direction and, unless `across`, tile_places follow from the line length,
- * plan->neighbours and the terms' dtype alone. */
+ * plan->neighbours, the op and the terms' dtype alone. */
 tiling tiling_of(const fold_plan *plan, int64_t most_lines);
 
 /* Runs tasks that may call the functions below, with `own_bytes` for each worker to use. */

@@ -99,7 +99,12 @@ static void fold_across(tree *t, const char *terms, span places, int64_t end) {
         (job->tiling.plan->op == FOLD_SUM ? LEAF_PLACES : MIN_SECTION_PLACES) - 1;
     for (int64_t at = places.first; at < places.first + places.count; at++, terms += row_bytes) {
         char *leaf = totals_at(t, t->depth);
-        if ((at & leaf_mask) == 0) {
+        if (row_bytes < READ_AHEAD_BYTES) read_ahead(terms, row_bytes);
+        if ((at & leaf_mask) == 0 && !job->positions && at + 1 < places.first + places.count) {
+            job->tiling.loops->join(leaf, terms, terms + row_bytes, t->lines);
+            terms += row_bytes;
+            at++;
+        } else if ((at & leaf_mask) == 0) {
             memcpy(leaf, terms, row_bytes);
             for (int64_t line = 0, lines = job->positions ? t->lines : 0; line < lines; line++)
                 positions_of(job, leaf)[line] = at;

@@ -18,20 +18,21 @@ typedef struct scan_job {
 /* `last` holds each line's total before the tile, unless that starts its line, and then after. */
 static void scan_tile(const tiling *t, int worker, tile part, char *last, char *buffer) {
     const size_t size = t->term_size, row_bytes = (size_t)part.lines.count * size;
-    const char *terms = tile_load(t, worker, part), *before = part.places.first ? last : NULL;
+    const bool starts = part.places.first == 0;
+    const char *terms = tile_load(t, worker, part), *before = last;
     char *totals = tile_target(t, part, buffer);
     if (t->across) {
         for (int64_t at = 0; at < part.places.count; at++, terms += row_bytes) {
             char *row = totals + (size_t)at * row_bytes;
-            if (before)
-                t->loops->join(row, before, terms, part.lines.count);
-            else
+            if (starts && at == 0)
                 memcpy(row, terms, row_bytes);
+            else
+                t->loops->join(row, before, terms, part.lines.count);
             before = row;
         }
-        if (before) memcpy(last, before, row_bytes);
+        memmove(last, before, row_bytes);
     } else {
-        t->loops->scan(totals, terms, before, part.lines.count, part.places.count);
+        t->loops->scan(totals, terms, starts ? NULL : last, part.lines.count, part.places.count);
         for (int64_t line = 0; line < part.lines.count; line++)
             memcpy(last + (size_t)line * size,
                    totals + (size_t)((line + 1) * part.places.count - 1) * size, size);

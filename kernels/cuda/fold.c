@@ -158,8 +158,8 @@ static fold_access access_of(const fold_plan *plan, const fold_header *h,
         if (axis != pack_axis) low_bits |= (u64)access.stride[axis];
     }
     access.step = access.stride[pack_axis];
-    access.whole_packs =
-        operand->data && access.step == unit && low_bits % (u64)least(16, FOLD_LANES * unit) == 0;
+    access.whole_packs = operand->data && access.step == unit &&
+                         (low_bits & (u64)(least(16, FOLD_LANES * unit) - 1)) == 0;
     if (h->across) access.stride[0] *= FOLD_LANES;
     return access;
 }
