@@ -7,6 +7,12 @@
 
 #define AVX512 __attribute__((target("avx512f"))) /* call it only if has_avx512() */
 
+/* Unrolled, with a check on every access, these loops take many times as long to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#undef UNROLLED
+#define UNROLLED
+#endif
+
 INLINE bool has_avx512(void) {
     return __builtin_cpu_supports("avx512f");
 }
