@@ -130,12 +130,10 @@ static void run_queued(connection *c, const envelope_item *item) {
     exit_if_device_lost(c, status, true, &err);
     count_request(c, &x, status, &err);
     if (status != AD_OK) {
+        run_batch(c); /* so that failures are recorded in the order of their requests */
         if (!x.request && !c->undecoded) c->undecoded = poison_ref(tenant_poison(&c->tenant, &err));
         /* The client is not at fault here, and will go on to use what the request was to write. */
-        if (!x.request && status == AD_OUT_OF_MEMORY) {
-            run_batch(c);
-            handles_spoil_all(&c->tenant, &err);
-        }
+        if (!x.request && status == AD_OUT_OF_MEMORY) handles_spoil_all(&c->tenant, &err);
         tenant_settle_failure(&c->tenant, true, &err);
     }
     arena_free(&x.memory);

@@ -35,10 +35,12 @@ static ad_status check_recordable(op_node *node, const op_def *def, ad_error *er
             "a graph is pure, so it cannot write to its inputs or to arrays from outside it.");
     /* Publishing packs captured views, so one that reshapes here may not once it is opened. No one
      * can tell a copy of a read-only array from a view. */
-    if (node->code == OP_RESHAPE && node->in[0]->read_only &&
-        node->params.form.copy == AD_COPY_NEVER)
+    const bool may_view = node->code == OP_RESHAPE && node->in[0]->read_only &&
+                          node->params.form.copy != AD_COPY_ALWAYS;
+    if (may_view && node->params.form.copy == AD_COPY_NEVER)
         node->params.form.copy = AD_COPY_IF_NEEDED;
     TRY(op_check(node, err));
+    if (may_view) node->out[0].read_only = true;
     if (def->sized_by_data)
         return fail_hint(err, AD_UNSUPPORTED, "Run it outside the graph.",
                          "its result's shape depends on the data, and a graph's shapes are fixed.");

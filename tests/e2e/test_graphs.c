@@ -92,6 +92,9 @@ TEST(errors_in_a_graph_name_the_op_and_its_position) {
     ERROR_SAYS("matmul: op 2 of the graph: ");
     FAILS(ad_assign(x, y), AD_READ_ONLY);
     FAILS(ad_assign(outside, y), AD_READ_ONLY);
+    ad_array *spread = ad_graph_capture(g, ad_broadcast(outside, AD_SHAPE(2, 2)));
+    FAILS(ad_fill(ad_reshape(spread, AD_SHAPE(4), AD_ROW_MAJOR, AD_COPY_IF_NEEDED), ad_int(0)),
+          AD_READ_ONLY);
     REFUSED(ad_to(y, AD_HOST), AD_UNSUPPORTED);
     REFUSED(ad_binary(AD_ADD, y, ad_to(outside, AD_HOST)), AD_PLACEMENT_MISMATCH);
     FAILS(ad_read(y, (float[2]){0}, 2 * sizeof(float)), AD_INVALID_ARGUMENT);
