@@ -7,7 +7,7 @@ from functools import partial
 import gpu_rows
 import numpy as np
 from cpu_rows import F32, F64, measure_call, random, row
-from function_rows import apply
+from functions_rows import apply
 from harness import Daemon, Shape, best_seconds, check_close, check_equal
 
 _REDUCTIONS = "sum prod min max argmin argmax mean var std any all count_nonzero"
