@@ -1,4 +1,5 @@
 /* count_flags, compact and expand. A task takes whole tiles. */
+#include <assert.h>
 #include <string.h>
 
 #include "cpu/gather.h"
@@ -138,6 +139,7 @@ INLINE void spread(const tile_sides s, int64_t stride, const uint32_t *picks, in
 }
 
 static void expand_tile(const compact_plan *plan, tile t) {
+    assert(plan->whole);
     const tile_sides s = sides_of(plan, t, plan->kept_stride);
     if (s.count == 0) return;
     if (s.count == t.length) {
