@@ -9,9 +9,10 @@ enum { DAYS = 7, HOURS = 24, SENSORS = 3 };
 
 static ad_status collect(ad_client *client) {
     float readings[DAYS * HOURS][SENSORS];
-    for (int hour = 0; hour < DAYS * HOURS; hour++)
-        for (int sensor = 0; sensor < SENSORS; sensor++)
-            readings[hour][sensor] = (float)(10 * sensor + hour % HOURS + hour / HOURS);
+    for (int day = 0; day < DAYS; day++)
+        for (int hour = 0; hour < HOURS; hour++)
+            for (int sensor = 0; sensor < SENSORS; sensor++)
+                readings[day * HOURS + hour][sensor] = (float)(10 * sensor + hour + day);
     readings[30][1] = readings[100][2] = 9999; /* glitches */
     ad_array *x =
         ad_upload(client, AD_FLOAT32, AD_SHAPE(DAYS * HOURS, SENSORS), readings, sizeof readings);

@@ -87,8 +87,13 @@ ad_status expr_inputs(const ad_expr *expr, int count, ad_array *const *operands,
 
 /* ---- errors.c. No lock is needed. ---------------------------------------------------------- */
 
+void set_last_error(const char *op, ad_error *err);
+
 /* Makes a failure the thread's last error, worded for C. Returns `status`. */
-ad_status report(ad_status status, const char *op, ad_error *err);
+static inline ad_status report(ad_status status, const char *op, ad_error *err) {
+    if (status != AD_OK) set_last_error(op, err);
+    return status;
+}
 
 /* The same, for a call that holds the client's lock: it lets go of that. */
 ad_status finish(ad_client *client, ad_status status, const char *op, ad_error *err);

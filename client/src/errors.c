@@ -41,13 +41,11 @@ static void word_hint(ad_error *err) {
     }
 }
 
-ad_status report(ad_status status, const char *op, ad_error *err) {
-    if (status == AD_OK) return AD_OK;
+void set_last_error(const char *op, ad_error *err) {
     error_name_op(err, op);
     word_hint(err);
     error_compose(err);
     last_error = *err;
-    return status;
 }
 
 ad_status finish(ad_client *client, ad_status status, const char *op, ad_error *err) {

@@ -1,5 +1,7 @@
 #include "ops/run.h"
 
+#include <assert.h>
+
 #include "ops/lowerings.h"
 #include "ops/transfer.h"
 
@@ -58,6 +60,7 @@ static ad_status lower(run *r, job *j) {
     const int target = node->output_count > 0 ? r->read_count : 0, source = crossing_source(node);
     if (op_is_idle(node)) return AD_OK;
     if (source >= 0) {
+        assert(source < r->admitted && target < r->admitted);
         const admission *on_host = &r->admissions[node->placement == AD_HOST ? target : source];
         return lower_crossing(j, &r->tensors[target], &r->tensors[source], on_host->use.block);
     }
@@ -126,7 +129,7 @@ ad_status run_node(tenant *t, op_node *node, storage *const *in, storage **out, 
 
 ad_status freeze_array(tenant *t, const handle *h, storage **out, ad_error *err) {
     const array_desc *desc = &h->desc;
-    storage *frozen;
+    storage *frozen = NULL;
     if (desc->placement == AD_DEVICE && desc_is_dense(desc) &&
         desc_bytes(desc) == h->storage->bytes && storage_is_paid_by(h->storage, t->account)) {
         TRY(storage_snapshot(t, h->storage, &frozen, err));

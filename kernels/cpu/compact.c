@@ -134,6 +134,7 @@ ad_status cpu_compact(stream *s, const compact_plan *plan, ad_error *err) {
 
 INLINE void spread(const tile_sides s, int64_t stride, const uint32_t *picks, int64_t count,
                    int64_t size) {
+    assert(s.whole); /* only compaction does without, to give positions */
     for (int64_t i = 0; i < count; i++)
         memcpy(s.whole + picks[i] * size, s.kept + i * stride * size, (size_t)size);
 }

@@ -1,5 +1,6 @@
 /* scan: each line is folded strictly in order, as NumPy does it, and tasks share out the lines.
  * Long lines advance in rounds, so that no task is long. */
+#include <assert.h>
 #include <string.h>
 
 #include "cpu/fold_tiles.h"
@@ -21,6 +22,7 @@ static void scan_tile(const tiling *t, int worker, tile part, char *last, char *
     const bool starts = part.places.first == 0;
     const char *terms = tile_load(t, worker, part), *before = last;
     char *totals = tile_target(t, part, buffer);
+    assert(totals && last);
     if (t->across) {
         for (int64_t at = 0; at < part.places.count; at++, terms += row_bytes) {
             char *row = totals + (size_t)at * row_bytes;

@@ -3,6 +3,7 @@
  * of folding comes from the lines' count and length and from plan->neighbours. */
 #include "cuda/fold.h"
 
+#include <assert.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -149,6 +150,7 @@ static void describe_axes(const fold_plan *plan, bool wide, fold_header *h) {
 static fold_access access_of(const fold_plan *plan, const fold_header *h,
                              const map_operand *operand) {
     const int64_t unit = operand->data ? (int64_t)ad_dtype_size(operand->dtype) : 1;
+    assert(unit > 0);
     const u32 pack_axis = h->across ? 0 : h->kept;
     fold_access access = {operand->data ? (uintptr_t)operand->data : (u64)operand->origin};
     u64 low_bits = access.address;

@@ -91,7 +91,7 @@ size_t fuzz_example(choices *random, uint8_t out[MAX_INPUT_BYTES]) {
     Arrayd__Entry entry = {MESSAGE(entry), "table", .version = 7, .n_members = count,
                            .members = list};
     size_t data_bytes = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && i < MAX_GROUP; i++) {
         const int64_t dim[] = {choose(random, 4), 1, 2};
         const ad_dtype dtype = choose_dtype(random);
         const ad_placement placement = choose(random, 4) ? AD_DEVICE : AD_HOST;
