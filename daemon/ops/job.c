@@ -42,6 +42,10 @@ ad_status job_after_launch(job *j, ad_status status) {
     return tenant_check_cancelled(j->lane->tenant, j->err);
 }
 
+void job_before_scatter(job *j, const tensor *t) {
+    if (t->base == j->target) j->lane->tenant->counters.scatters++;
+}
+
 ad_status job_temporary(job *j, ad_dtype dtype, int rank, const int64_t *dim, tensor *out) {
     array_desc desc; /* `dim` may point into *out */
     desc_dense(&desc, dtype, j->lane->placement, rank, dim, AD_ROW_MAJOR);

@@ -34,7 +34,8 @@ typedef struct job {
     ad_error *err;
     int64_t work; /* about how many elements each launch handles; see lane_pace() */
     int mark_before_launch;
-    struct run *run; /* for job_output() */
+    struct run *run;    /* for job_output() */
+    const char *target; /* the base of in[0], if the op writes it */
 } job;
 
 job job_begin(lane *l, int64_t work, ad_error *err);
@@ -45,6 +46,10 @@ job job_begin(lane *l, int64_t work, ad_error *err);
      job_after_launch((j), (j)->backend->ops->primitive((j)->stream, (plan), (j)->err)))
 void job_before_launch(job *j);
 ad_status job_after_launch(job *j, ad_status status);
+
+/* Comes before each launch that writes `t` by picks or marks. An op that depends on data, and fails
+ * before the first such write to its target, leaves that as it was. */
+void job_before_scatter(job *j, const tensor *t);
 
 /* A dense, row-major temporary with any contents. */
 ad_status job_temporary(job *j, ad_dtype dtype, int rank, const int64_t *dim, tensor *out);

@@ -87,6 +87,7 @@ static ad_status launch_scatter(job *j, const tensor *target, int axis, const te
     scatter_plan plan = {.mode = mode};
     plan_picks(value, target, axis, &laid, &plan.pairs);
     scatter_plan_simplify(&plan, axis);
+    job_before_scatter(j, target);
     return LAUNCH(j, scatter, &plan);
 }
 
@@ -183,5 +184,6 @@ ad_status marks_assign(job *j, const marks *m, const tensor *target, const tenso
     plan.whole = tensor_data(target);
     plan.kept = tensor_data(values);
     plan.kept_stride = values->desc.stride[0];
+    job_before_scatter(j, target);
     return LAUNCH(j, expand, &plan);
 }

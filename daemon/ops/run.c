@@ -89,6 +89,7 @@ static ad_status admit_and_lower(run *r, storage *const *in, ad_error *err) {
     r->lane->tenant->counters.scratch_bytes = 0;
     job j = job_begin(r->lane, op_work(node), err);
     j.run = r;
+    j.target = r->read_count > 0 && def->writes_first ? r->tensors[0].base : NULL;
     return lower(r, &j);
 }
 

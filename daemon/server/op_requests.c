@@ -71,15 +71,15 @@ static ad_status check_and_run(connection *c, results *r, exchange *x, bool *wro
     TRY(find_inputs(t, op->inputs, node.input_count, inputs, err)); /* which may be poison now */
     for (int i = 0; i < node.input_count; i++)
         in[i] = inputs[i]->storage;
-    const uint64_t launches = t->counters.launches;
+    const counters before = t->counters;
     const ad_status status = run_node(t, &node, in, out, err);
     if (status == AD_OK) {
         deliver(r, out, node.out, x);
         return AD_OK;
     }
-    /* Indices are checked by launches of their own, before any write. */
-    *wrote = t->counters.launches > launches && status != AD_INDEX_OUT_OF_RANGE &&
-             status != AD_SHAPE_MISMATCH;
+    /* Indices are checked, and values made ready, by launches that leave the target alone. */
+    *wrote = op_lookup(node.code)->depends_on_data ? t->counters.scatters > before.scatters
+                                                   : t->counters.launches > before.launches;
     error_name_op(err, op_name(&node));
     return status;
 }

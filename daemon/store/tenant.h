@@ -9,6 +9,7 @@
 
 typedef struct counters {
     uint64_t launches, packs, scratch_bytes;
+    uint64_t scatters; /* launches that wrote, by picks or marks, into an op's own target */
 } counters;
 
 struct tenant {

@@ -59,6 +59,21 @@ TEST(an_ops_temporary_memory_counts_and_comes_back) {
     daemon_remove(&d);
 }
 
+TEST_EACH(a_scatter_with_no_room_for_its_temporaries_spares_its_target, 3) {
+    ad_client *c = start_with("--user-quota", "3M");
+    ad_array *x = filled(c, MIB / 2, 1, AD_DEVICE), *seven = filled(c, 1, 7, AD_DEVICE);
+    if (_i == 0) { /* a value that overlaps the target is copied */
+        ad_array *indices = MUST(ad_broadcast(seven, AD_SHAPE(MIB / 2)));
+        FAILS(ad_scatter_add(x, 0, 1, &indices, x), AD_QUOTA_EXCEEDED);
+    } else if (_i == 1) { /* so are indices that do */
+        FAILS(ad_scatter(x, 0, 1, &x, seven), AD_QUOTA_EXCEEDED);
+    } else { /* a mask on a view becomes a list of positions */
+        FAILS(ad_scatter_masked(ad_flip(x, 0), 0, ad_cast(x, AD_BOOL), seven), AD_QUOTA_EXCEEDED);
+    }
+    ck_assert_int_eq(uniform_value(x), 1);
+    daemon_remove(&d);
+}
+
 TEST(disk_is_counted_and_a_lowered_quota_loses_nothing) {
     ad_client *c = start_with("--user-disk-quota", "3M");
     publish_filled(c, "first", MIB / 2, 1, AD_DURABLE);
