@@ -158,9 +158,7 @@ static ad_status tally(job *j, const tensor *bins, const tensor *picks, const te
         terms = *weights;
         if (terms.desc.dtype != AD_FLOAT64) TRY(lower_pack_unique(j, &terms, AD_FLOAT64, 1));
     } else {
-        TRY(job_temporary(j, AD_INT64, 1, &(int64_t){1}, &terms));
-        TRY(lower_fill(j, &terms, ad_int(1)));
-        desc_broadcast(&terms.desc, 1, picks->desc.dim);
+        TRY(lower_ones(j, AD_INT64, desc_shape(&picks->desc), &terms));
     }
     return lower_put_list(j, bins, 0, picks, &terms, SCATTER_ADD);
 }

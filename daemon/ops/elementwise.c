@@ -37,6 +37,10 @@ ad_status lower_map(job *j, const expression *expr, const tensor *out, int input
     return LAUNCH(j, map, &plan);
 }
 
+int with_number(expression *e, ad_function function, int a, double number) {
+    return expr_binary(e, function, a, expr_constant(e, ad_float(number), e->code[a].dtype));
+}
+
 ad_status lower_copy(job *j, const tensor *target, const tensor *value) {
     expression e;
     expr_init(&e);
@@ -49,6 +53,13 @@ ad_status lower_fill(job *j, const tensor *target, ad_scalar value) {
     expr_init(&e);
     expr_finish(&e, expr_constant(&e, value, target->desc.dtype));
     return lower_map(j, &e, target, 0, NULL);
+}
+
+ad_status lower_ones(job *j, ad_dtype dtype, ad_shape shape, tensor *out) {
+    TRY(job_temporary(j, dtype, 0, shape.dim, out));
+    TRY(lower_fill(j, out, ad_int(1)));
+    desc_broadcast(&out->desc, shape.rank, shape.dim);
+    return AD_OK;
 }
 
 ad_status lower_pack(job *j, const tensor *t, ad_dtype dtype, tensor *out) {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "ops/fold.h"
+#include "ops/integers.h"
 #include "ops/pick.h"
 #include "rules/checks.h"
 
@@ -48,10 +49,6 @@ static ad_status check_in_range(job *j, const op_node *node, const tensor *in) {
 
 /* ---- Several axes as one ------------------------------------------------------------------- */
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-    return b == 0 ? llabs(a) : common_divisor(b, a % b);
-}
-
 /* Replaces `count` axes of *x, none of them empty, with one that runs over all the memory that they
  * span. Returns a counter, in their shape, of where each of their elements lies along it. */
 static tensor span_axes(tensor *x, int axis, int count) {
@@ -59,7 +56,7 @@ static tensor span_axes(tensor *x, int axis, int count) {
     tensor places = {{.dtype = AD_INT64, .rank = count}};
     int64_t unit = 0, length = 1;
     for (int i = axis; i < axis + count; i++)
-        if (desc->dim[i] > 1) unit = common_divisor(unit, desc->stride[i]);
+        if (desc->dim[i] > 1) unit = gcd(unit, llabs(desc->stride[i]));
     for (int i = 0; i < count; i++) {
         const int64_t last = desc->dim[axis] - 1;
         const int64_t step = last > 0 && unit > 0 ? desc->stride[axis] / unit : 0;

@@ -71,6 +71,9 @@ void job_rewind(job *j, int mark);
 ad_status lower_map(job *j, const expression *expr, const tensor *out, int input_count,
                     const tensor *in);
 
+/* Appends function(a, number), with the number in the dtype of `a`. */
+int with_number(expression *e, ad_function function, int a, double number);
+
 /* An expression over tensors that are not fused. */
 typedef struct computation {
     expression expr;
@@ -88,6 +91,9 @@ void map_operand_set(map_operand *operand, const tensor *t, const array_desc *sh
 /* target = value, broadcast and cast. The two must not overlap. */
 ad_status lower_copy(job *j, const tensor *target, const tensor *value);
 ad_status lower_fill(job *j, const tensor *target, ad_scalar value);
+
+/* *out is `shape` full of ones, which all lie in one temporary element. */
+ad_status lower_ones(job *j, ad_dtype dtype, ad_shape shape, tensor *out);
 
 /* Repeats each element of `in` along every axis, to fill `out`: dense, not empty, of the same dtype
  * and rank, and with lengths that are multiples of its own. */

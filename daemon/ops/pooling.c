@@ -63,11 +63,9 @@ ad_status lower_max_pool(job *j, const op_node *node, const tensor *in, const te
 static ad_status count_inside(job *j, const ad_pool_options *options, const array_desc *x,
                               const tensor *counts) {
     tensor ones;
-    TRY(job_temporary(j, counts->desc.dtype, 0, x->dim, &ones));
-    TRY(lower_fill(j, &ones, ad_int(1)));
     ad_shape image = desc_shape(x);
     image.dim[0] = image.dim[1] = 1;
-    desc_broadcast(&ones.desc, image.rank, image.dim);
+    TRY(lower_ones(j, counts->desc.dtype, image, &ones));
     return pool_windows(j, options, (fold){FOLD_SUM, .in = &ones}, counts);
 }
 

@@ -42,10 +42,6 @@ static int begin_total(expression *e, ad_dtype dtype) {
     return expr_input(e, 0, dtype);
 }
 
-static int with_number(expression *e, ad_function function, int a, double number) {
-    return expr_binary(e, function, a, expr_constant(e, ad_float(number), e->code[a].dtype));
-}
-
 static int squared_magnitude(expression *e, int a) {
     if (dtype_kind_of(e->code[a].dtype) != KIND_COMPLEX) return expr_binary(e, AD_MULTIPLY, a, a);
     const int real = squared_magnitude(e, expr_unary(e, AD_REAL, a));

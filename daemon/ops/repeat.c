@@ -84,9 +84,7 @@ static ad_status repeat_up_to(job *j, const tensor *ends, int axis, const tensor
     tensor places, ones, endings, picks;
     TRY(job_temporary(j, AD_INT64, 1, ends->desc.dim, &places));
     TRY(lower_copy(j, &places, ends));
-    TRY(job_temporary(j, AD_INT64, 0, NULL, &ones));
-    TRY(lower_fill(j, &ones, ad_int(1)));
-    desc_broadcast(&ones.desc, 1, ends->desc.dim);
+    TRY(lower_ones(j, AD_INT64, desc_shape(&ends->desc), &ones));
 
     TRY(job_temporary(j, AD_INT64, 1, &out->desc.dim[axis], &endings));
     TRY(lower_fill(j, &endings, ad_int(0)));

@@ -12,19 +12,15 @@ typedef struct scaling {
     ad_dtype real; /* in which samples are placed */
 } scaling;
 
-static int with_literal(expression *e, ad_function function, int a, double b) {
-    return expr_binary(e, function, a, expr_constant(e, ad_float(b), e->code[a].dtype));
-}
-
 /* Where result number input 0 lies in the source. */
 static int position(expression *e, const scaling *s) {
     const bool corners = s->mode == AD_RESIZE_LINEAR_CORNERS;
     const double scale =
         s->to > corners ? (double)(s->from - corners) / (double)(s->to - corners) : 0;
     const int index = expr_cast(e, expr_input(e, 0, AD_INT64), s->real);
-    if (s->mode != AD_RESIZE_LINEAR) return with_literal(e, AD_MULTIPLY, index, scale);
-    const int centre = with_literal(e, AD_MULTIPLY, with_literal(e, AD_ADD, index, 0.5), scale);
-    return with_literal(e, AD_MAXIMUM, with_literal(e, AD_SUBTRACT, centre, 0.5), 0);
+    if (s->mode != AD_RESIZE_LINEAR) return with_number(e, AD_MULTIPLY, index, scale);
+    const int centre = with_number(e, AD_MULTIPLY, with_number(e, AD_ADD, index, 0.5), scale);
+    return with_number(e, AD_MAXIMUM, with_number(e, AD_SUBTRACT, centre, 0.5), 0);
 }
 
 /* A temporary of `shape`, but of length 1 wherever none of the counters moves. */
@@ -48,7 +44,7 @@ static ad_status sample(job *j, const scaling *s, const tensor *in, const tensor
     expr_init(&e);
     const int first = expr_cast(&e, position(&e, s), AD_INT64);
     const int pick = expr_binary(&e, AD_ADD, first, expr_input(&e, 1, AD_INT64));
-    expr_finish(&e, with_literal(&e, AD_MINIMUM, pick, (double)(s->from - 1)));
+    expr_finish(&e, with_number(&e, AD_MINIMUM, pick, (double)(s->from - 1)));
 
     tensor picks, source = *in;
     desc_insert_axis(&source.desc, 0);
@@ -76,7 +72,7 @@ static ad_status blend(job *j, const scaling *s, const tensor *samples, ad_dtype
     const int of_low = expr_binary(&e, AD_MULTIPLY, rest, low);
     int value = expr_binary(&e, AD_ADD, of_low, expr_binary(&e, AD_MULTIPLY, weight, high));
     if (dtype_is_integer(out->desc.dtype))
-        value = expr_unary(&e, AD_FLOOR, with_literal(&e, AD_ADD, value, 0.5));
+        value = expr_unary(&e, AD_FLOOR, with_number(&e, AD_ADD, value, 0.5));
     expr_finish(&e, expr_cast(&e, value, out->desc.dtype));
     return lower_map(j, &e, out, 3, in);
 }
