@@ -93,6 +93,7 @@ typedef struct backend_ops {
     ad_status (*search)(stream *s, const search_plan *plan, ad_error *err);
 
     ad_status (*gather)(stream *s, const pick_plan *plan, ad_error *err);
+    /* It takes all its scratch before it writes, so a refusal leaves the target whole. */
     ad_status (*scatter)(stream *s, const scatter_plan *plan, ad_error *err);
     ad_status (*count_flags)(stream *s, const compact_plan *plan, ad_error *err);
     ad_status (*compact)(stream *s, const compact_plan *plan, ad_error *err);

@@ -29,6 +29,7 @@ job job_begin(lane *l, int64_t work, ad_error *err) {
 
 void job_before_launch(job *j) {
     j->mark_before_launch = job_mark(j);
+    j->lane->refused_scratch = false;
     j->lane->busy = true;
     j->lane->tenant->counters.launches++;
     lane_enter(j->lane);
@@ -42,8 +43,9 @@ ad_status job_after_launch(job *j, ad_status status) {
     return tenant_check_cancelled(j->lane->tenant, j->err);
 }
 
-void job_before_scatter(job *j, const tensor *t) {
-    if (t->base == j->target) j->lane->tenant->counters.scatters++;
+ad_status job_scattered(job *j, const tensor *t, ad_status launch) {
+    if (t->base == j->target && !j->lane->refused_scratch) j->lane->tenant->counters.scatters++;
+    return launch;
 }
 
 ad_status job_temporary(job *j, ad_dtype dtype, int rank, const int64_t *dim, tensor *out) {

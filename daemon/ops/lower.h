@@ -47,9 +47,9 @@ job job_begin(lane *l, int64_t work, ad_error *err);
 void job_before_launch(job *j);
 ad_status job_after_launch(job *j, ad_status status);
 
-/* Comes before each launch that writes `t` by picks or marks. An op that depends on data, and fails
- * before the first such write to its target, leaves that as it was. */
-void job_before_scatter(job *j, const tensor *t);
+/* Passes on the status of each launch that writes `t` by picks or marks. An op that depends on
+ * data, and fails before the first such write to its target, leaves that as it was. */
+ad_status job_scattered(job *j, const tensor *t, ad_status launch);
 
 /* A dense, row-major temporary with any contents. */
 ad_status job_temporary(job *j, ad_dtype dtype, int rank, const int64_t *dim, tensor *out);

@@ -87,8 +87,7 @@ static ad_status launch_scatter(job *j, const tensor *target, int axis, const te
     scatter_plan plan = {.mode = mode};
     plan_picks(value, target, axis, &laid, &plan.pairs);
     scatter_plan_simplify(&plan, axis);
-    job_before_scatter(j, target);
-    return LAUNCH(j, scatter, &plan);
+    return job_scattered(j, target, LAUNCH(j, scatter, &plan));
 }
 
 /* Each element's sum is kept in float32, in the place of the last pick that names it. Assigning the
@@ -184,6 +183,5 @@ ad_status marks_assign(job *j, const marks *m, const tensor *target, const tenso
     plan.whole = tensor_data(target);
     plan.kept = tensor_data(values);
     plan.kept_stride = values->desc.stride[0];
-    job_before_scatter(j, target);
-    return LAUNCH(j, expand, &plan);
+    return job_scattered(j, target, LAUNCH(j, expand, &plan));
 }

@@ -29,8 +29,11 @@ static const backend_ops *ops_of(const lane *l) {
     return l->stream->backend->ops;
 }
 
-static ad_status give_scratch(void *l, size_t bytes, void **out, ad_error *err) {
-    return lane_temporary(l, bytes, out, err);
+static ad_status give_scratch(void *context, size_t bytes, void **out, ad_error *err) {
+    lane *l = context;
+    const ad_status status = lane_temporary(l, bytes, out, err);
+    l->refused_scratch = status != AD_OK;
+    return status;
 }
 
 ad_status lane_open(lane *l, tenant *t, ad_placement placement, ad_error *err) {

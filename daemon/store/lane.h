@@ -26,6 +26,8 @@ struct lane {
     block_script *script; /* while it is set, allocations follow it */
     bool recording;       /* launches are being recorded, and nothing runs */
 
+    bool refused_scratch; /* to the latest primitive */
+
     block **temporaries; /* a stack */
     int temporary_count, temporary_capacity;
     size_t temporary_bytes;

@@ -5,6 +5,7 @@
 #include "common/pick_plan.h"
 #include "cuda/device/pick_params.h"
 #include "cuda/order.h"
+#include "cuda/runtime.h"
 
 #define MAX_ITEMS (INT64_C(1) << 30) /* of one launch, so that indices fit 32 bits */
 #define TALLY_BLOCKS INT64_C(4)      /* for each multiprocessor */
@@ -113,32 +114,50 @@ static ad_status sort_picks(stream *s, pick_plan *plan, map_operand *order, ad_e
     return cuda_sort_rows(s, &sort, err);
 }
 
-/* Gives `carried` room for a key for each chunk of the plan's, and a dense slice of sums for each.
- */
-static ad_status make_carried(stream *s, const pick_plan *chunks, pick_plan *carried,
-                              ad_error *err) {
+static size_t list_bytes(int64_t count, ad_dtype dtype) {
+    return roundup((size_t)count * ad_dtype_size(dtype), 256);
+}
+
+/* What make_carried() takes at every level together. */
+static size_t carried_bytes(const pick_plan *sorted) {
+    const int64_t slice = pick_plan_size(sorted) / sorted->dim[0];
+    size_t bytes = 0;
+    for (int64_t chunks = howmany(sorted->dim[0], RUN_CHUNK); chunks > 1;
+         chunks = howmany(chunks, RUN_CHUNK))
+        bytes += list_bytes(chunks, sorted->picks.dtype) +
+                 list_bytes(chunks * slice, sorted->direct.dtype);
+    return bytes;
+}
+
+static map_operand take_list(char **room, int64_t count, ad_dtype dtype) {
+    const map_operand list = {*room, .dtype = dtype, .stride = {1}};
+    *room += list_bytes(count, dtype);
+    return list;
+}
+
+/* Gives `carried` a key for each of the plan's chunks, and a dense slice of sums for each. */
+static void make_carried(char **room, const pick_plan *chunks, pick_plan *carried) {
     *carried = *chunks;
-    TRY(scratch_list(s, chunks->dim[0], chunks->picks.dtype, &carried->picks, err));
-    TRY(scratch_list(s, pick_plan_size(chunks), chunks->direct.dtype, &carried->direct, err));
+    carried->picks = take_list(room, chunks->dim[0], chunks->picks.dtype);
+    carried->direct = take_list(room, pick_plan_size(chunks), chunks->direct.dtype);
     for (int64_t axis = chunks->rank - 1, inner = 1; axis >= 0; inner *= chunks->dim[axis--])
         carried->direct.stride[axis] = inner;
-    return AD_OK;
 }
 
 static ad_status scatter_runs(stream *s, const pick_plan *sorted, const uint32_t *order, bool adds,
-                              ad_error *err) {
+                              char *room, ad_error *err) {
     pick_plan chunks = *sorted, carried = {0};
     chunks.dim[0] = howmany(sorted->dim[0], RUN_CHUNK);
     if (pick_plan_size(&chunks) > MAX_ITEMS) {
         pick_plan low, high;
         pick_plan_halve(sorted, 1, &low, &high);
-        TRY(scatter_runs(s, &low, order, adds, err));
-        return scatter_runs(s, &high, order, adds, err);
+        TRY(scatter_runs(s, &low, order, adds, room, err));
+        return scatter_runs(s, &high, order, adds, room, err);
     }
     chunks.direct.stride[0] = 0;
     chunks.picks.stride[0] = RUN_CHUNK;
     const bool carries = adds && chunks.dim[0] > 1;
-    if (carries) TRY(make_carried(s, &chunks, &carried, err));
+    if (carries) make_carried(&room, &chunks, &carried);
 
     const run_params params = {.chunks = pick_params_of(&chunks),
                                .order = order,
@@ -151,7 +170,7 @@ static ad_status scatter_runs(stream *s, const pick_plan *sorted, const uint32_t
     const launch_shape shape = {howmany(params.chunks.items, PICK_THREADS), PICK_THREADS, 0};
     TRY(kernel_launch(s, &(kernel_spec){"scatter.cu", "scatter_runs", d.text}, shape, &params,
                       sizeof params, err));
-    return carries ? scatter_runs(s, &carried, NULL, adds, err) : AD_OK;
+    return carries ? scatter_runs(s, &carried, NULL, adds, room, err) : AD_OK;
 }
 
 /* The grid stays resident, so that each table is cleared and flushed once. */
@@ -178,7 +197,9 @@ ad_status cuda_scatter(stream *s, const scatter_plan *plan, ad_error *err) {
         return launch_each(s, "scatter.cu", "scatter_distinct", &pairs, err);
     map_operand order;
     TRY(sort_picks(s, &pairs, &order, err));
-    return scatter_runs(s, &pairs, order.data, adds, err);
+    workspace room = {0};
+    if (adds) TRY(workspace_reserve(s, &room, carried_bytes(&pairs), err));
+    return scatter_runs(s, &pairs, order.data, adds, room.memory, err);
 }
 
 /* ---- Compaction ---------------------------------------------------------------------------- */

@@ -163,3 +163,19 @@ TEST(unique_bincount_and_histogram_agree) {
     assert_bytes(MUST(ad_histogram(x, BINS - 20, 10, BINS - 10.001)), expected + 10);
     free(numbers);
 }
+
+/* Only the CUDA back end sorts its indices, so only it runs short here. */
+TEST(a_scatter_that_is_refused_scratch_leaves_its_target_whole) {
+    test_daemon d = {.flags = (const char *const[]){"--user-quota", "1M", NULL}};
+    daemon_start(&d);
+    ad_client *c = daemon_connect(&d);
+    ad_array *x = ramp(c, AD_FLOAT32, AD_SHAPE(2));
+    ad_array *indices = ad_full(c, AD_INT64, AD_SHAPE(50000), ad_int(1), AD_DEVICE);
+    const ad_status status =
+        ad_scatter_add(x, 0, 1, &indices, ad_full(c, AD_FLOAT32, AD_RANK0, ad_int(1), AD_DEVICE));
+    const bool sorts = backend_is("sim") || backend_is("cuda");
+    ck_assert_int_eq(status, sorts ? AD_QUOTA_EXCEEDED : AD_OK);
+    ASSERT_VALUES(x, 0, sorts ? 1 : 50001);
+    OK(ad_disconnect(c));
+    daemon_remove(&d);
+}
