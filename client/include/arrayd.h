@@ -330,7 +330,7 @@ AD_API ad_status ad_fill(ad_array *target, ad_scalar value);
 
 /* ---- Elementwise functions. Operands broadcast, and are promoted as in NumPy 2. A chain of these
  * calls, with an assign or a reduction after it, runs as one kernel if the results along the way
- * are released before the next wait. That changes no bits. ------------------------------------ */
+ * are released before the queue is sent; docs/c-api.md has the details. That changes no bits. -- */
 
 /* Those of the Python array API standard have its special cases. docs/ops.md lists their dtypes.
  * Transcendental functions are within a few units in the last place, and there back ends may
