@@ -57,6 +57,16 @@ class Cuda:
         self.do("cudaMemcpy", target, source, nbytes, self.INFER_DIRECTION)
         self.do("cudaDeviceSynchronize")
 
+    def seconds_of_copies(self, target, source, nbytes, count):
+        """The time for `count` queued copies and one wait."""
+
+        def work():
+            for _ in range(count):
+                self.do("cudaMemcpyAsync", target, source, nbytes, self.INFER_DIRECTION, None)
+            self.do("cudaDeviceSynchronize")
+
+        return best_seconds(work)
+
     def upload(self, data):
         pointer = self.alloc(data.nbytes)
         self.copy(pointer, data, data.nbytes)
@@ -133,14 +143,9 @@ def permuted_copy(shape, axes, client, cuda):
             client.do("assign", target, view)
             client.do("flush", client)
 
-    def theirs():
-        for _ in range(repeats):
-            cuda.do("cudaMemcpyAsync", *pointers, data.nbytes, cuda.INFER_DIRECTION, None)
-        cuda.do("cudaDeviceSynchronize")
-
     ours()
     check_equal(target.numpy(), data.transpose(axes))
-    return ours, best_seconds(theirs)
+    return ours, cuda.seconds_of_copies(*pointers, data.nbytes, repeats)
 
 
 # Name, case, peer, and the least ratio that meets the target.

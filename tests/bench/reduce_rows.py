@@ -8,7 +8,7 @@ import gpu_rows
 import numpy as np
 from cpu_rows import F32, F64, measure_call, random, row
 from functions_rows import apply
-from harness import Daemon, Shape, best_seconds, check_close, check_equal
+from harness import Daemon, Shape, check_close, check_equal
 
 _REDUCTIONS = "sum prod min max argmin argmax mean var std any all count_nonzero"
 REDUCTIONS = _REDUCTIONS.split()
@@ -181,12 +181,7 @@ def beside_copy(name, shape, axis, client, cuda):
         for _ in range(REPEATS):
             once()
 
-    def theirs():
-        for _ in range(REPEATS):
-            cuda.do("cudaMemcpyAsync", *pointers, nbytes, cuda.INFER_DIRECTION, None)
-        cuda.do("cudaDeviceSynchronize")
-
-    return ours, best_seconds(theirs)
+    return ours, cuda.seconds_of_copies(*pointers, nbytes, REPEATS)
 
 
 def measure(build, table):

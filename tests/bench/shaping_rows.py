@@ -13,7 +13,6 @@ from harness import (
     Daemon,
     Scalar,
     Shape,
-    best_seconds,
     check_close,
     check_equal,
     dtype_code,
@@ -170,12 +169,7 @@ def beside_copy(case, client, cuda):
         for _ in range(REPEATS):
             once()
 
-    def theirs():
-        for _ in range(REPEATS):
-            cuda.do("cudaMemcpyAsync", *pointers, result.nbytes, cuda.INFER_DIRECTION, None)
-        cuda.do("cudaDeviceSynchronize")
-
-    return ours, best_seconds(theirs)
+    return ours, cuda.seconds_of_copies(*pointers, result.nbytes, REPEATS)
 
 
 def measure(build, table):
