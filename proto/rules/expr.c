@@ -194,10 +194,6 @@ int expr_ternary(expression *e, ad_function function, int a, int b, int c) {
     return call(e, function, promoted, (int[3]){a, b, c});
 }
 
-int expr_clip(expression *e, int x, int low, int high) {
-    return expr_ternary(e, AD_CLIP, x, low, high);
-}
-
 /* Signed integers and uint64 promote to float64, where distinct values can tie. A negative value
  * is less than any uint64; otherwise both fit uint64. */
 static int compare_signed_with_uint64(expression *e, ad_function function, int a, int b) {

@@ -46,7 +46,6 @@ int expr_unary(expression *e, ad_function function, int a);
 int expr_binary(expression *e, ad_function function, int a, int b);
 int expr_ternary(expression *e, ad_function function, int a, int b, int c);
 int expr_where(expression *e, int condition, int a, int b);
-int expr_clip(expression *e, int x, int low, int high);
 
 /* Adds a finished expression, with instruction inputs[i] in place of its input i. */
 int expr_splice(expression *e, const expression *part, const int *inputs);
