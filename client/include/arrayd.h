@@ -180,6 +180,20 @@ AD_API ad_status ad_flush(ad_client *client);
 /* Waits for every call so far, and reports the first failure that nothing has reported yet. */
 AD_API ad_status ad_sync(ad_client *client);
 
+/* For a binding whose interpreter has a global lock and signal handlers of its own. Both are called
+ * by the thread that waits, in the middle of its call, and must not call this library. */
+typedef struct ad_wait_hooks {
+    /* The thread may be about to sleep, for the daemon or behind another thread's call. */
+    void (*before_waiting)(void);
+
+    /* Asked after a signal, and every 100 ms. On true the call fails with AD_CANCELLED. The client
+     * and its arrays stay usable, and the daemon may still carry the call out. */
+    bool (*should_give_up)(void);
+} ad_wait_hooks;
+
+/* Call it before any other thread uses `client`. A call that is only queued runs neither hook. */
+AD_API void ad_set_wait_hooks(ad_client *client, ad_wait_hooks hooks);
+
 /* Bounds on what may be held. 0 means no bound. */
 typedef struct ad_amounts {
     uint64_t device_bytes, host_bytes, disk_bytes;
@@ -269,7 +283,12 @@ AD_API bool ad_is_read_only(const ad_array *x);
 AD_API ad_status ad_read(const ad_array *x, void *data, size_t bytes);
 AD_API ad_status ad_write(ad_array *x, const void *data, size_t bytes);
 
-/* The same for `count` elements, starting at element `first` in row-major order. */
+/* ad_read() of up to 16 arrays of one client, such as both results of ad_topk(), for the price of
+ * one round trip. data[i] is bytes[i] long. */
+AD_API ad_status ad_read_together(int count, ad_array *const *arrays, void *const *data,
+                                  const size_t *bytes);
+
+/* ad_read() and ad_write() for `count` elements, from element `first` in row-major order. */
 AD_API ad_status ad_read_range(const ad_array *x, int64_t first, int64_t count, void *data);
 AD_API ad_status ad_write_range(ad_array *x, int64_t first, int64_t count, const void *data);
 
