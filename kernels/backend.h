@@ -31,6 +31,13 @@ typedef struct stream {
     stream_owner owner;
 } stream;
 
+/* Device memory that another process can import. */
+typedef struct exportable {
+    void *data;
+    size_t bytes;    /* whole granules */
+    uint64_t handle; /* the back end's own */
+} exportable;
+
 typedef enum copy_direction { COPY_TO_DEVICE, COPY_TO_HOST } copy_direction;
 
 typedef struct backend_ops {
@@ -48,6 +55,14 @@ typedef struct backend_ops {
      * released while earlier work on `s` still uses it, and on any stream of the back end. */
     ad_status (*alloc)(stream *s, size_t bytes, void **out, ad_error *err);
     void (*release)(stream *s, void *memory, size_t bytes);
+
+    /* An allocation of its own for *memory, whose `bytes` the caller has set. Work queued on `s`
+     * zeroes all but the first `used` of them. It is freed only when no work uses it, and the
+     * caller closes each descriptor. A back end that uses_host_memory leaves all three NULL. */
+    ad_status (*exportable_alloc)(stream *s, size_t used, exportable *memory, ad_error *err);
+    ad_status (*exportable_open)(backend *b, const exportable *memory, int *descriptor,
+                                 ad_error *err);
+    void (*exportable_free)(backend *b, const exportable *memory);
 
     /* A fence stands after all work queued on `s` so far. *out is NULL if that work is known to be
      * over. Any thread may use a fence, also after its stream has closed. */
@@ -135,6 +150,10 @@ struct backend {
     bool uses_host_memory; /* its memory and host arrays come out of the same RAM */
     bool uses_spare_keys;  /* as scratch, when a sort_plan offers them */
     uint64_t capacity;     /* bytes that clients may hold in all */
+
+    /* Unless it uses_host_memory. The granule is 0 if this GPU cannot export. */
+    uint8_t gpu_uuid[16];
+    size_t export_granule;
 
     /* Every back end multiplies uint32, uint64, float32, float64 and both complex dtypes, and
      * convolves float32 and float64. Lowering widens what it lacks. */

@@ -169,6 +169,9 @@ typedef struct ad_array ad_array;
  * own, and starts it if need be. If the connection breaks, the next call makes a new one. */
 AD_API ad_client *ad_connect(const char *socket);
 
+/* The path that ad_connect() settled on. It lasts as long as the client, which must not be NULL. */
+AD_API const char *ad_socket_of(const ad_client *client);
+
 /* Finishes queued calls, then frees the client and all its arrays, which no other thread may be
  * using. When it returns they count against no quota. Returns what ad_sync() would. Accepts NULL.
  */
@@ -202,10 +205,11 @@ typedef struct ad_amounts {
 } ad_amounts;
 
 typedef struct ad_info {
-    char version[32];    /* of the daemon */
-    char backend[16];    /* what serves AD_DEVICE: "cuda" or "cpu" */
-    char device[128];    /* the GPU's or CPU's name */
-    char libraries[256]; /* names and versions, and any that did not load */
+    char version[32];     /* of the daemon */
+    char backend[16];     /* what serves AD_DEVICE: "cuda" or "cpu" */
+    char device[128];     /* the GPU's or CPU's name */
+    char libraries[256];  /* names and versions, and any that did not load */
+    uint8_t gpu_uuid[16]; /* as cuDeviceGetUuid() gives it; zeros with no GPU */
     uint64_t device_bytes_total;
     uint64_t device_bytes_used, host_bytes_used; /* by all clients */
     uint64_t user_quota;                         /* device bytes; 0 for no quota */
@@ -775,6 +779,23 @@ typedef struct ad_token {
 AD_API ad_status ad_share(const ad_array *x, ad_access access, int seconds, ad_token *token);
 AD_API ad_array *ad_attach(ad_client *client, const ad_token *token);
 
+/* ---- Exporting a device array to a process that has a CUDA context of its own -------------- */
+
+typedef struct ad_exported {
+    /* For cuMemImportFromShareableHandle() or, if the daemon has no GPU, mmap(). Close it. */
+    int descriptor;
+    size_t bytes;  /* to map: all of the storage, and zeros after it */
+    size_t offset; /* of the array's first element, in bytes */
+    bool on_gpu;
+    uint8_t gpu_uuid[16]; /* of that GPU, whose number may differ from process to process */
+} ad_exported;
+
+/* Gives the array that the descriptor holds: a view of all of `x` or, if `x` is read-only, a
+ * row-major copy. Keep it while the mapping is in use. The storage moves once, to an allocation of
+ * its own. From then on, this client's calls on it return only when the daemon has finished with
+ * it, and the importer must finish its own work on it before making one. */
+AD_API ad_array *ad_export(const ad_array *x, ad_exported *exported);
+
 /* ---- Graphs: a pure sequence of up to 4,096 ops on the device, checked once and replayed by one
  * request. An op on a graph's placeholder, or on anything computed from one, is recorded instead of
  * run. Other arrays in such an op are captured with the values that they have then. ------------ */
@@ -792,6 +813,12 @@ AD_API ad_array *ad_graph_capture(ad_graph *graph, const ad_array *x);
 
 /* Ends recording. A graph has at most 16 inputs, 16 outputs and 2,047 captured arrays. */
 AD_API ad_status ad_graph_finish(ad_graph *graph, int count, ad_array *const *outputs);
+
+/* Whether ad_graph_finish() would make `graph` the same as `finished`: the same ops and constants,
+ * on captured arrays that are known not to have changed. If so, replaying `finished` saves checking
+ * and recording it again. Errors give false, and are left for ad_graph_finish() to report. */
+AD_API bool ad_graph_matches(ad_graph *graph, int count, ad_array *const *outputs,
+                             const ad_graph *finished);
 
 AD_API int ad_graph_input_count(const ad_graph *graph);
 AD_API int ad_graph_output_count(const ad_graph *graph);

@@ -32,7 +32,7 @@ ad_status arrays_create(ad_client *client, int count, ad_array **out, ad_error *
         x->handle = ++client->last_handle;
         x->epoch = client->epoch;
         x->graph = 0;
-        *x->backing = (backing){.refs = 1, .frame = client->frames_sent};
+        *x->backing = (backing){.refs = 1, .id = x->handle, .frame = client->frames_sent};
     }
     return AD_OK;
 }
@@ -64,9 +64,10 @@ ad_status array_ready(ad_client *client, const ad_array *x, ad_error *err) {
             "Pass it over with ad_share() on one daemon, or else read it and upload it.",
             "the arrays belong to different connections.");
     if (x->graph)
-        return fail_hint(err, AD_INVALID_ARGUMENT,
-                         "Make it an output of its graph, and replay that.",
-                         "the array is a graph's placeholder, so it has no values.");
+        return fail_hint(
+            err, AD_INVALID_ARGUMENT,
+            "To choose by its value, use 'where'. To read it, make it an output of its graph.",
+            "the array is a graph's placeholder, so it has no values.");
     if (x->epoch == client->epoch) return AD_OK;
     if (x->backing->origin) return array_revive((ad_array *)x, err);
     return fail_hint(err, AD_DAEMON_RESTARTED,

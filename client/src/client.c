@@ -49,6 +49,10 @@ ad_client *ad_connect(const char *socket) {
     return NULL;
 }
 
+const char *ad_socket_of(const ad_client *client) {
+    return client->address.sun_path;
+}
+
 ad_status ad_disconnect(ad_client *client) {
     if (!client) return AD_OK;
     client_lock(client);
@@ -128,6 +132,8 @@ ad_status ad_get_info(ad_client *client, ad_info *info) {
         .limits = amounts_decode(from->limits),
         .quotas = amounts_decode(from->quotas),
     };
+    if (from->gpu_uuid.len == sizeof info->gpu_uuid)
+        memcpy(info->gpu_uuid, from->gpu_uuid.data, sizeof info->gpu_uuid);
     snprintf(info->version, sizeof info->version, "%s", from->version);
     snprintf(info->backend, sizeof info->backend, "%s", from->backend);
     snprintf(info->device, sizeof info->device, "%s", from->device);

@@ -56,7 +56,9 @@ typedef struct backing {
     int refs;
     size_t bytes;
     uint64_t frame; /* the value of frames_sent when it was made */
-    bool shared;    /* with another process, by a token */
+    uint64_t id;    /* the handle of its first array */
+    bool shared;    /* with another process, by a token or an export */
+    bool exported;  /* so calls that use it are waited for */
     uint64_t
         writes; /* how many this process has made, so that a graph can tell if it has changed */
     origin *origin;

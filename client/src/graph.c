@@ -85,6 +85,7 @@ static ad_status send_replay(const ad_graph *graph, ad_array *const *inputs, ad_
     bool passes = client->predicts && client->link_handles + MAX_GRAPH_OUTPUTS <= MAX_HANDLES;
     for (int i = 0; i < signature->input_count; i++) {
         in[i] = inputs[i]->handle;
+        passes &= !inputs[i]->backing->exported;
         passes &= replay_check_input(signature, i, &inputs[i]->desc, err) == AD_OK;
     }
     for (int i = 0; i < signature->output_count; i++)

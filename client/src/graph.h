@@ -8,7 +8,8 @@
 typedef struct capture {
     ad_array *snapshot;
     uint64_t id; /* in the graph */
-    uint64_t source_handle, source_writes;
+    uint64_t source_handle, source_backing, source_writes;
+    bool may_change_unseen;
 } capture;
 
 struct ad_graph {

@@ -1,6 +1,7 @@
 /* Recording a graph. Its ops are checked here as they come, and by the daemon when it is finished.
  */
 #include <stdlib.h>
+#include <string.h>
 
 #include "graph.h"
 
@@ -28,10 +29,15 @@ static ad_status check_recording(const ad_graph *graph, ad_error *err) {
                      "the graph is finished or freed, so its placeholders are of no more use.");
 }
 
-/* The same array, unwritten since, is captured once. Writes by other processes are not counted, and
- * without predictions nor are those through a view. */
+/* Writes by other processes are not counted, and without predictions nor are those through a view.
+ */
+static bool may_change_unseen(const ad_array *x) {
+    return !x->backing->origin && (x->backing->shared || !x->client->predicts);
+}
+
+/* The same array, unwritten since, is captured once. */
 static const capture *find_capture(const ad_graph *graph, const ad_array *x) {
-    if (x->backing->shared || (!graph->client->predicts && !x->desc.read_only)) return NULL;
+    if (may_change_unseen(x)) return NULL;
     for (int i = graph->capture_count - 1; i >= 0; i--)
         if (graph->captures[i].source_handle == x->handle &&
             graph->captures[i].source_writes == x->backing->writes)
@@ -62,7 +68,11 @@ static ad_status id_in_graph(ad_graph *graph, const ad_array *x, uint64_t *id, a
     if (!captures) return fail_memory(err);
     graph->captures = captures;
     capture *added = &captures[graph->capture_count];
-    *added = (capture){.id = *id, .source_handle = x->handle, .source_writes = x->backing->writes};
+    *added = (capture){.id = *id,
+                       .source_handle = x->handle,
+                       .source_backing = x->backing->id,
+                       .source_writes = x->backing->writes,
+                       .may_change_unseen = may_change_unseen(x)};
     TRY(take_snapshot(x, &added->snapshot, err));
 
     Arrayd__Graph part = ARRAYD__GRAPH__INIT;
@@ -190,8 +200,9 @@ ad_array *ad_graph_capture(ad_graph *graph, const ad_array *x) {
     return new_placeholder(graph, x, x->desc.dtype, AD_RANK0);
 }
 
-static ad_status finish_locked(ad_graph *graph, int count, ad_array *const *outputs,
-                               ad_error *err) {
+/* On success, *unfinished_bytes is what to cut the description back to, to undo it. */
+static ad_status append_outputs(ad_graph *graph, int count, ad_array *const *outputs,
+                                size_t *unfinished_bytes, ad_error *err) {
     uint64_t ids[MAX_GRAPH_OUTPUTS];
     TRY(check_recording(graph, err));
     if (count < 1) return fail(err, AD_INVALID_ARGUMENT, "a graph needs at least one output.");
@@ -199,11 +210,17 @@ static ad_status finish_locked(ad_graph *graph, int count, ad_array *const *outp
     for (int i = 0; i < count; i++)
         TRY(id_in_graph(graph, outputs[i], &ids[i], err));
 
-    const size_t unfinished_bytes = graph->packed_bytes;
+    *unfinished_bytes = graph->packed_bytes;
     Arrayd__Graph part = ARRAYD__GRAPH__INIT;
     part.n_outputs = (size_t)count;
     part.outputs = ids;
-    TRY(graph_append(graph, &part, err));
+    return graph_append(graph, &part, err);
+}
+
+static ad_status finish_locked(ad_graph *graph, int count, ad_array *const *outputs,
+                               ad_error *err) {
+    size_t unfinished_bytes;
+    TRY(append_outputs(graph, count, outputs, &unfinished_bytes, err));
     const ad_status status = graph_define(graph, err);
     if (status != AD_OK) graph->packed_bytes = unfinished_bytes;
     return status;
@@ -216,4 +233,38 @@ ad_status ad_graph_finish(ad_graph *graph, int count, ad_array *const *outputs) 
     ad_error err;
     client_lock(graph->client);
     return finish(graph->client, finish_locked(graph, count, outputs, &err), "graph", &err);
+}
+
+static bool same_capture(const capture *a, const capture *b) {
+    const array_desc *x = &a->snapshot->desc, *y = &b->snapshot->desc;
+    return !a->may_change_unseen && !b->may_change_unseen &&
+           a->source_backing == b->source_backing && a->source_writes == b->source_writes &&
+           x->dtype == y->dtype && x->offset == y->offset && desc_same_shape(x, y) &&
+           memcmp(x->stride, y->stride, (size_t)x->rank * sizeof x->stride[0]) == 0;
+}
+
+static bool same_graph(const ad_graph *a, const ad_graph *b) {
+    bool same = a->packed_bytes == b->packed_bytes && a->capture_count == b->capture_count &&
+                memcmp(a->packed, b->packed, a->packed_bytes) == 0;
+    for (int i = 0; same && i < a->capture_count; i++)
+        same = same_capture(&a->captures[i], &b->captures[i]);
+    return same;
+}
+
+bool ad_graph_matches(ad_graph *graph, int count, ad_array *const *outputs,
+                      const ad_graph *finished) {
+    if (!graph || !outputs || !finished || graph->client != finished->client) return false;
+    for (int i = 0; i < count; i++)
+        if (!outputs[i]) return false;
+    ad_error err;
+    size_t unfinished_bytes;
+    bool same = false;
+    client_lock(graph->client);
+    if (finished->finished &&
+        append_outputs(graph, count, outputs, &unfinished_bytes, &err) == AD_OK) {
+        same = same_graph(graph, finished);
+        graph->packed_bytes = unfinished_bytes;
+    }
+    client_unlock(graph->client);
+    return same;
 }

@@ -34,6 +34,8 @@ static bool must_wait(const submission *s) {
     if (op_touches_host(node) || s->client->unavailable[node->code]) return true;
     if (s->client->link_handles + (uint64_t)s->output_count > MAX_HANDLES) return true;
     if (node->code == OP_ALLOC) return desc_bytes(&node->out[0]) >= LARGE_BYTES;
+    for (int i = 0; i < node->input_count && !node->is_view; i++)
+        if (s->inputs[i]->backing->exported) return true;
     /* The daemon drops the work of a process that has gone, and this one may exit at any moment. */
     return def->writes_first && s->inputs[0]->backing->shared;
 }

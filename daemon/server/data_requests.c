@@ -1,4 +1,4 @@
-/* Requests that move elements in and out: Read, Write, Map and Stage. */
+/* Requests that move elements in and out: Read, Write, Map, Export and Stage. */
 #include <inttypes.h>
 
 #include "ops/transfer.h"
@@ -23,20 +23,45 @@ ad_status serve_stage(connection *c, exchange *x, ad_error *err) {
     return shared_memory_export(&c->staging, true, &x->descriptor, err);
 }
 
+static ad_status check_placement(const handle *h, ad_placement wanted, ad_error *err) {
+    if (h->desc.placement == wanted) return AD_OK;
+    const bool host = wanted == AD_HOST;
+    error_set(err, AD_PLACEMENT_MISMATCH, "%s",
+              host ? "'x' is on the device, and only host arrays can be mapped."
+                   : "'x' is on the host, and only device arrays can be exported.");
+    error_blame(err, 0, "x");
+    error_hint(err, AD_FIX_MOVE, "Move it to the %s with the 'to' op.", host ? "host" : "device");
+    err->expected.placement = wanted;
+    err->actual = (ad_traits){h->desc.dtype, h->desc.placement, desc_shape(&h->desc)};
+    return AD_PLACEMENT_MISMATCH;
+}
+
+static ad_status give_storage(connection *c, const handle *h, exchange *x, ad_error *err) {
+    size_t bytes;
+    TRY(storage_export(&c->tenant, h->storage, !h->desc.read_only, &x->descriptor, &bytes, err));
+    x->reply.mapping_bytes = bytes;
+    return AD_OK;
+}
+
 ad_status serve_map(connection *c, exchange *x, ad_error *err) {
     handle *h;
     TRY(handle_find(&c->tenant, x->request->map->handle, &h, err));
-    if (h->desc.placement != AD_HOST) {
-        error_set(err, AD_PLACEMENT_MISMATCH,
-                  "'x' is on the device, and only host arrays can be mapped.");
-        error_blame(err, 0, "x");
-        error_hint(err, AD_FIX_MOVE, "Move it to the host with the 'to' op.");
-        err->expected.placement = AD_HOST;
-        err->actual = (ad_traits){h->desc.dtype, AD_DEVICE, desc_shape(&h->desc)};
-        return AD_PLACEMENT_MISMATCH;
-    }
-    x->reply.mapping_bytes = shared_memory_size(h->storage->bytes);
-    return storage_export(&c->tenant, h->storage, !h->desc.read_only, &x->descriptor, err);
+    TRY(check_placement(h, AD_HOST, err));
+    return give_storage(c, h, x, err);
+}
+
+ad_status serve_export(connection *c, exchange *x, ad_error *err) {
+    const backend *device = c->tenant.store->device;
+    handle *h;
+    TRY(handle_find(&c->tenant, x->request->export_storage->handle, &h, err));
+    TRY(check_placement(h, AD_DEVICE, err));
+    if (h->desc.read_only)
+        return fail_hint(err, AD_READ_ONLY, "Export a copy.",
+                         "CUDA has no read-only export, so a read-only array cannot be exported.");
+    if (!device->uses_host_memory && !device->export_granule)
+        return fail_hint(err, AD_UNSUPPORTED, "Go through a host array instead.",
+                         "the driver cannot export this GPU's memory as a file descriptor.");
+    return give_storage(c, h, x, err);
 }
 
 static size_t range_bytes(const handle *h, const element_range *range) {

@@ -79,6 +79,8 @@ static ad_status serve_info(connection *c, exchange *x, ad_error *err) {
     info->backend = (char *)device->name;
     info->device = device->device;
     info->libraries = device->libraries;
+    if (!device->uses_host_memory)
+        info->gpu_uuid = (ProtobufCBinaryData){sizeof device->gpu_uuid, device->gpu_uuid};
     info->device_bytes_total = device->capacity;
     info->device_bytes_used = all.of[RESOURCE_DEVICE_BYTES];
     info->host_bytes_used = all.of[RESOURCE_HOST_BYTES];
@@ -117,6 +119,7 @@ static const request_def request_table[] = {
     [ARRAYD__REQUEST__KIND_HELLO] = {"hello", serve_hello},
     [ARRAYD__REQUEST__KIND_INFO] = {"info", serve_info},
     [ARRAYD__REQUEST__KIND_MAP] = {"map", serve_map, .gives_descriptor = true},
+    [ARRAYD__REQUEST__KIND_EXPORT_STORAGE] = {"export", serve_export, .gives_descriptor = true},
     [ARRAYD__REQUEST__KIND_STAGE] = {"stage", serve_stage, .gives_descriptor = true},
     [ARRAYD__REQUEST__KIND_PUBLISH] = {"publish", serve_publish},
     [ARRAYD__REQUEST__KIND_OPEN] = {"open", serve_open},

@@ -14,8 +14,13 @@ static resource resource_of(const block *b) {
     return b->placement == AD_HOST ? RESOURCE_HOST_BYTES : RESOURCE_DEVICE_BYTES;
 }
 
+static bool is_on_memfd(const block *b) {
+    return b->kind != BLOCK_PLAIN && b->exportable.bytes == 0;
+}
+
 static size_t cost_of(const block *b) {
-    if (b->kind == BLOCK_MAPPABLE) return shared_memory_size(b->bytes);
+    if (b->exportable.bytes > 0) return b->exportable.bytes;
+    if (is_on_memfd(b)) return shared_memory_size(b->bytes);
     return (b->bytes + GRANULE - 1) / GRANULE * GRANULE;
 }
 
@@ -35,10 +40,18 @@ static ad_status get_plain(lane *l, block *b, ad_error *err) {
     return AD_OK;
 }
 
+static ad_status get_exportable(lane *l, block *b, ad_error *err) {
+    l->busy = true;
+    TRY(l->stream->backend->ops->exportable_alloc(l->stream, b->bytes, &b->exportable, err));
+    b->data = b->exportable.data;
+    return AD_OK;
+}
+
 static ad_status get_memory(lane *l, block *b, ad_error *err) {
     TRY(account_charge(b->payer, resource_of(b), cost_of(b), err));
-    const ad_status status =
-        b->kind == BLOCK_MAPPABLE ? get_mappable(b, err) : get_plain(l, b, err);
+    const ad_status status = b->kind == BLOCK_PLAIN ? get_plain(l, b, err)
+                             : is_on_memfd(b)       ? get_mappable(b, err)
+                                                    : get_exportable(l, b, err);
     if (status != AD_OK) account_credit(b->payer, resource_of(b), cost_of(b));
     return status;
 }
@@ -62,8 +75,10 @@ static ad_status alloc_afresh(lane *l, account *payer, block_kind kind, size_t b
                  .placement = kind == BLOCK_MAPPABLE ? AD_HOST : l->placement,
                  .kind = kind,
                  .payer = payer,
-                 .shared = kind == BLOCK_MAPPABLE, /* between a tenant's two lanes */
+                 .shared = kind != BLOCK_PLAIN, /* since no stream orders its release */
                  .lock = PTHREAD_MUTEX_INITIALIZER};
+    const size_t granule = kind == BLOCK_EXPORTABLE ? l->stream->backend->export_granule : 0;
+    if (granule) b->exportable.bytes = bytes ? (bytes + granule - 1) / granule * granule : granule;
     ad_status status;
     do
         status = get_memory(l, b, err);
@@ -130,11 +145,13 @@ block *block_ref(block *b) {
 void block_unref(lane *l, block *b) {
     if (!b || atomic_fetch_sub(&b->refs, 1) > 1) return;
     store *st = l->tenant->store;
-    if (b->kind == BLOCK_MAPPABLE) {
+    if (is_on_memfd(b)) {
         if (b->pinned) st->device->ops->unpin(st->device, b->data);
         /* When the daemon stops, clients' mappings keep their values. */
         shared_memory_close(&b->mappable, !atomic_load(&st->stopping));
         account_credit(b->payer, RESOURCE_HOST_ARRAYS, 1);
+    } else if (b->kind == BLOCK_EXPORTABLE) {
+        st->device->ops->exportable_free(st->device, &b->exportable);
     } else if (b->bytes > 0) {
         stream *s = tenant_lane(l->tenant, b->placement)->stream;
         s->backend->ops->release(s, b->data, b->bytes);
@@ -142,6 +159,14 @@ void block_unref(lane *l, block *b) {
     account_credit(b->payer, resource_of(b), cost_of(b));
     if (b->maker) meter_freed(&st->roster, &l->tenant->meter, b->maker, b->placement, cost_of(b));
     free(b);
+}
+
+ad_status block_open(lane *l, const block *b, bool writable, int *descriptor, size_t *bytes,
+                     ad_error *err) {
+    backend *device = l->tenant->store->device;
+    *bytes = cost_of(b);
+    return is_on_memfd(b) ? shared_memory_export(&b->mappable, writable, descriptor, err)
+                          : device->ops->exportable_open(device, &b->exportable, descriptor, err);
 }
 
 bool block_pin(lane *l, block *b, size_t bytes) {

@@ -8,8 +8,9 @@ typedef struct lane lane;
 typedef struct hold hold;
 
 typedef enum block_kind {
-    BLOCK_PLAIN,   /* from the back end of the lane that allocates it */
-    BLOCK_MAPPABLE /* host memory that a client can map */
+    BLOCK_PLAIN,     /* from the back end of the lane that allocates it */
+    BLOCK_MAPPABLE,  /* host memory that a client can map */
+    BLOCK_EXPORTABLE /* device memory that a client can import; with no GPU, a mappable stands in */
 } block_kind;
 
 typedef struct block {
@@ -21,6 +22,7 @@ typedef struct block {
     ad_placement placement;
     block_kind kind;
     shared_memory mappable;
+    exportable exportable; /* on a GPU */
     account *payer;
     uint64_t maker; /* the id of the meter that counts it, or 0 */
 
@@ -52,6 +54,10 @@ block *block_ref(block *b);
 
 /* The last reference frees the memory in the order of `l`'s tenant's stream. Accepts NULL. */
 void block_unref(lane *l, block *b);
+
+/* A descriptor of a block that is not plain, which the caller closes, and the bytes to map. */
+ad_status block_open(lane *l, const block *b, bool writable, int *descriptor, size_t *bytes,
+                     ad_error *err);
 
 /* Pins a mappable block if a copy of `bytes` repays that. Returns whether it is pinned. */
 bool block_pin(lane *l, block *b, size_t bytes);

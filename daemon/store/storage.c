@@ -1,7 +1,11 @@
 #include "store/storage.h"
 
+#include <unistd.h>
+
 #include "rules/op.h"
 #include "store/names.h"
+
+#define WRITER_POLL_MICROSECONDS 100
 
 static void claim(block *b) {
     atomic_fetch_add(&block_ref(b)->claims, 1);
@@ -66,12 +70,12 @@ static ad_status copy_block(lane *l, const block *to, const block *from, ad_erro
 }
 
 /* The caller gets a reference to a copy of a device block. */
-static ad_status duplicate(lane *l, block *original, block **out, ad_error *err) {
-    const block_use reading = {original, .writes = false};
-    TRY(block_alloc(l, l->tenant->account, BLOCK_PLAIN, original->bytes, out, err));
-    ad_status status = lane_order(l, reading, err);
+static ad_status duplicate(lane *l, block *original, block_kind kind, block **out, ad_error *err) {
+    TRY(block_alloc(l, l->tenant->account, kind, original->bytes, out, err));
+    const block_use uses[] = {{original, .writes = false}, {*out, .writes = true}};
+    ad_status status = lane_order(l, uses[0], err);
     if (status == AD_OK) status = copy_block(l, *out, original, err);
-    lane_hold(l, &reading, 1);
+    lane_hold(l, uses, 2);
     if (status != AD_OK) block_unref(l, *out);
     return status;
 }
@@ -110,22 +114,32 @@ void storage_end_write(const tenant *t, storage *s) {
     pthread_mutex_unlock(&s->lock);
 }
 
-/* Leaves the storage alone on its block, for a writer. */
-static ad_status stand_alone(lane *l, storage *s, ad_error *err) {
-    if (atomic_load(&s->block->claims) == 1) return AD_OK;
-    block *own;
-    const ad_status status = duplicate(l, s->block, &own, err);
-    /* With no room for a copy, snapshots that are safe on disk give way. */
-    while (is_shortage(status) && names_unload_one(l->tenant, (unloading){.standing_on = s->block}))
-        continue;
-    if (is_shortage(status) && atomic_load(&s->block->claims) == 1) return AD_OK;
-    TRY(status);
+/* Takes over the caller's reference to `own`. */
+static void move_to(lane *l, storage *s, block *own) {
     if (s->shared) lane_share(l, own);
     claim(own);
     block_unref(l, own);
     disclaim(l, s->block);
     s->block = own;
+}
+
+/* Leaves the storage alone on its block, for a writer. */
+static ad_status stand_alone(lane *l, storage *s, ad_error *err) {
+    if (atomic_load(&s->block->claims) == 1) return AD_OK;
+    block *own;
+    const ad_status status = duplicate(l, s->block, BLOCK_PLAIN, &own, err);
+    /* With no room for a copy, snapshots that are safe on disk give way. */
+    while (is_shortage(status) && names_unload_one(l->tenant, (unloading){.standing_on = s->block}))
+        continue;
+    if (is_shortage(status) && atomic_load(&s->block->claims) == 1) return AD_OK;
+    TRY(status);
+    move_to(l, s, own);
     return AD_OK;
+}
+
+/* An importer may touch the memory as soon as it has a reply. */
+static void note_use_locked(tenant *t, const storage *s) {
+    t->host_in_flight |= s->block->kind == BLOCK_EXPORTABLE;
 }
 
 static ad_status admit_locked(lane *l, storage *s, bool writes, admission *out, ad_error *err) {
@@ -140,6 +154,7 @@ static ad_status admit_locked(lane *l, storage *s, bool writes, admission *out, 
         .unstable = !s->frozen && (s->shared || s->mapped),
     };
 
+    note_use_locked(l->tenant, s);
     if (out->claims) claim(s->block);
     s->writers += writes;
     if (writes) begin_write_locked(l->tenant, s);
@@ -209,8 +224,9 @@ void storage_freeze(tenant *t, storage *s) {
 static ad_status snapshot_locked(tenant *t, storage *s, storage **out, ad_error *err) {
     TRY(check_poison_locked(t, s, err));
     block *b = s->block;
-    if (s->writers > 0)
-        TRY(duplicate(&t->device, s->block, &b, err));
+    note_use_locked(t, s);
+    if (s->writers > 0 || s->mapped)
+        TRY(duplicate(&t->device, s->block, BLOCK_PLAIN, &b, err));
     else
         block_ref(b);
     lane_share(&t->device, b);
@@ -226,15 +242,35 @@ ad_status storage_snapshot(tenant *t, storage *s, storage **out, ad_error *err) 
     return status;
 }
 
-ad_status storage_export(tenant *t, storage *s, bool writable, int *descriptor, ad_error *err) {
-    admission settled; /* waits for another tenant's transfer into it */
-    TRY(storage_admit(&t->host, s, false, &settled, err));
+/* It lets go of the lock while another tenant is queueing a write, which the copy would miss. */
+static ad_status make_exportable_locked(tenant *t, storage *s, ad_error *err) {
+    while (s->block->kind == BLOCK_PLAIN && s->writers > 0) {
+        TRY(tenant_check_cancelled(t, err));
+        pthread_mutex_unlock(&s->lock);
+        usleep(WRITER_POLL_MICROSECONDS);
+        pthread_mutex_lock(&s->lock);
+    }
+    TRY(check_poison_locked(t, s, err));
+    if (s->block->kind != BLOCK_PLAIN) return AD_OK;
+    block *own;
+    TRY(duplicate(&t->device, s->block, BLOCK_EXPORTABLE, &own, err));
+    move_to(&t->device, s, own);
+    return AD_OK;
+}
+
+ad_status storage_export(tenant *t, storage *s, bool writable, int *descriptor, size_t *bytes,
+                         ad_error *err) {
     pthread_mutex_lock(&s->lock);
-    s->mapped |= writable;
+    ad_status status = make_exportable_locked(t, s, err);
+    s->mapped |= status == AD_OK && writable;
     pthread_mutex_unlock(&s->lock);
-    const ad_status status =
-        shared_memory_export(&settled.use.block->mappable, writable, descriptor, err);
-    storage_leave(&t->host, &settled, 1);
+    TRY(status);
+
+    lane *l = tenant_lane(t, s->placement);
+    admission settled; /* the reply waits for other tenants' writes */
+    TRY(storage_admit(l, s, false, &settled, err));
+    status = block_open(l, settled.use.block, writable, descriptor, bytes, err);
+    storage_leave(l, &settled, 1);
     return status;
 }
 

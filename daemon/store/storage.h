@@ -11,7 +11,7 @@ typedef struct storage {
     size_t bytes;
 
     pthread_mutex_t lock; /* guards the rest */
-    block *block;         /* a host storage's never changes */
+    block *block;         /* one that is not plain never changes, and has no other claim */
     poison *poison;       /* once set, for good */
     int writers;          /* admitted, with their work not yet all queued */
     const tenant *author; /* who is part-way through a write, or NULL */
@@ -59,11 +59,13 @@ void storage_share(tenant *t, storage *s);
 void storage_freeze(tenant *t, storage *s);
 
 /* A new device storage with the values that `s` has now, fit to hand to another tenant. Nothing is
- * copied unless someone is writing `s` at this moment. */
+ * copied unless `s` is exported, or someone is writing it at this moment. */
 ad_status storage_snapshot(tenant *t, storage *s, storage **out, ad_error *err);
 
-/* A descriptor of a host storage for a client to map; the caller closes it. */
-ad_status storage_export(tenant *t, storage *s, bool writable, int *descriptor, ad_error *err);
+/* A descriptor for a client to map, which the caller closes, and the bytes to map. A device storage
+ * first moves to an exportable block, and must be `writable`. */
+ad_status storage_export(tenant *t, storage *s, bool writable, int *descriptor, size_t *bytes,
+                         ad_error *err);
 
 /* Copies between a storage and the daemon's own memory, and is done with `buffer` when it returns.
  */

@@ -22,7 +22,8 @@ struct tenant {
     counters counters;
     meter meter;
 
-    bool host_in_flight; /* the device lane may be using host memory, so replies must wait */
+    bool host_in_flight; /* the device lane may be using memory that a client maps, so replies must
+                            wait */
 
     /* If the current request failed by meeting poison, that poison. */
     poison *met;

@@ -16,6 +16,7 @@ static void cuda_close(backend *b) {
     cache_destroy(&cuda->kernels);
     cuda_fences_close(cuda);
     cuda_staging_close(cuda);
+    cuda_export_close(cuda);
     cuda_memory_close(cuda);
     free(cuda);
 }
@@ -45,6 +46,9 @@ static const backend_ops cuda_ops = {
     .stream_wait = cuda_stream_wait,
     .alloc = cuda_alloc,
     .release = cuda_release,
+    .exportable_alloc = cuda_exportable_alloc,
+    .exportable_open = cuda_exportable_open,
+    .exportable_free = cuda_exportable_free,
     .fence_record = cuda_fence_record,
     .fence_join = cuda_fence_join,
     .fence_wait = cuda_fence_wait,
@@ -157,6 +161,7 @@ ad_status arrayd_module_open(const backend_config *config, backend **out, ad_err
 
     /* Memory comes last, so that capacity leaves out what the others take. */
     ad_status status = cuda_staging_open(cuda, err);
+    if (status == AD_OK) status = cuda_export_open(cuda, err);
     if (status == AD_OK) status = cuda_gemm_open(cuda, err);
     if (status == AD_OK) status = cuda_conv_open(cuda, err);
     if (status == AD_OK) status = cuda_memory_open(cuda, err);

@@ -33,6 +33,17 @@ void cuda_memory_close(cuda_backend *cuda) {
     if (cuda->memory) cudaMemPoolDestroy(cuda->memory);
 }
 
+cudaError_t cuda_make_room(cuda_backend *cuda) {
+    cudaGetLastError();
+    const cudaError_t error = cuda_wait_for_device();
+    return error == cudaSuccess ? cudaMemPoolTrimTo(cuda->memory, 0) : error;
+}
+
+ad_status cuda_no_room(size_t bytes, ad_error *err) {
+    cudaGetLastError();
+    return fail(err, AD_OUT_OF_MEMORY, "the GPU has no room for %s.", bytes_text(bytes).text);
+}
+
 ad_status cuda_alloc(stream *s, size_t bytes, void **out, ad_error *err) {
     cuda_backend *cuda = (cuda_backend *)s->backend;
     cudaStream_t handle = cuda_stream_of(s);
@@ -41,17 +52,11 @@ ad_status cuda_alloc(stream *s, size_t bytes, void **out, ad_error *err) {
     void *memory;
     cudaError_t error = cudaMallocFromPoolAsync(&memory, bytes, cuda->memory, handle);
     if (error == cudaErrorMemoryAllocation) {
-        /* Releases still queued on other streams may make room. Waiting beats failing. */
-        cudaGetLastError();
-        error = cuda_wait_for_device();
-        if (error == cudaSuccess) error = cudaMemPoolTrimTo(cuda->memory, 0);
+        error = cuda_make_room(cuda); /* waiting beats failing */
         if (error == cudaSuccess)
             error = cudaMallocFromPoolAsync(&memory, bytes, cuda->memory, handle);
     }
-    if (error == cudaErrorMemoryAllocation) {
-        cudaGetLastError();
-        return fail(err, AD_OUT_OF_MEMORY, "the GPU has no room for %s.", bytes_text(bytes).text);
-    }
+    if (error == cudaErrorMemoryAllocation) return cuda_no_room(bytes, err);
     TRY(cuda_check(error, "allocating", err));
     *out = memory;
     return AD_OK;

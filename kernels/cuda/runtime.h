@@ -25,6 +25,7 @@ typedef struct cuda_backend {
 
     /* Each belongs to the file of its name. */
     struct staging *staging;
+    struct export_state *export;
     struct gemm_state *gemm;
     struct conv_state *conv;
 } cuda_backend;
@@ -90,6 +91,18 @@ void cuda_release(stream *s, void *memory, size_t bytes);
 bool cuda_trim(backend *b);
 bool cuda_pin(backend *b, void *memory, size_t bytes);
 void cuda_unpin(backend *b, void *memory);
+
+/* Gives the driver all that the pool can spare, once releases still queued have happened. */
+cudaError_t cuda_make_room(cuda_backend *cuda);
+ad_status cuda_no_room(size_t bytes, ad_error *err);
+
+/* export.c */
+ad_status cuda_export_open(cuda_backend *cuda, ad_error *err);
+void cuda_export_close(cuda_backend *cuda);
+ad_status cuda_exportable_alloc(stream *s, size_t used, exportable *memory, ad_error *err);
+ad_status cuda_exportable_open(backend *b, const exportable *memory, int *descriptor,
+                               ad_error *err);
+void cuda_exportable_free(backend *b, const exportable *memory);
 
 /* staging.c */
 ad_status cuda_staging_open(cuda_backend *cuda, ad_error *err);

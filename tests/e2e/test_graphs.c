@@ -189,3 +189,31 @@ TEST(a_forked_child_replays_an_inherited_graph) {
     ck_assert_int_eq(status, 0);
     ASSERT_VALUES(replay(g, pair(client(), 1, 0)), 5, 3, 1);
 }
+
+/* Records x * weights + bias, and says whether that matches `earlier`. */
+static bool matches(ad_graph *earlier, const ad_array *weights, double bias, ad_graph **out) {
+    ad_graph *g = ad_graph_new(client());
+    ad_array *product = ad_binary(AD_MULTIPLY, ad_graph_input(g, AD_FLOAT32, AD_SHAPE(2)), weights);
+    ad_array *y = ad_binary_scalar(AD_ADD, product, ad_float(bias));
+    const bool same = ad_graph_matches(g, 1, &y, earlier);
+    OK(ad_graph_finish(g, 1, &y));
+    if (out) *out = g;
+    return same;
+}
+
+TEST(a_graph_matches_another_only_if_nothing_in_it_can_have_changed) {
+    ad_array *w = pair(client(), 1, 2);
+    ad_graph *first, *second;
+    ck_assert(!matches(NULL, w, 0.0, &first));
+    ck_assert(matches(first, w, 0.0, &second));
+    ASSERT_VALUES(replay(second, w), 1, 4);
+    ck_assert(matches(first, ad_slice(w, 0, 0, 2, 1), 0.0, NULL));
+    ck_assert(!matches(first, w, -0.0, NULL));
+    ck_assert(!matches(first, ad_flip(w, 0), 0.0, NULL));
+    ck_assert(!matches(first, pair(client(), 1, 3), 0.0, NULL));
+    OK(ad_fill(ad_index(w, 0, 1), ad_int(5)));
+    ck_assert(!matches(first, w, 0.0, &second));
+    ck_assert(matches(second, w, 0.0, NULL));
+    OK(ad_share(w, AD_ACCESS_WRITE, 1, &(ad_token){""}));
+    ck_assert(!matches(second, w, 0.0, NULL));
+}

@@ -233,6 +233,14 @@ static void use_up_tokens(void) {
     }
 }
 
+/* An export that fails leaves the array as it was. */
+static void exporting(void) {
+    ad_array *x = sample(AD_FLOAT32, AD_SHAPE(3, 4), AD_DEVICE);
+    ad_exported exported;
+    if (KEEP(ad_export(x, &exported))) close(exported.descriptor);
+    expect("the sample", x);
+}
+
 static void forking(void) {
     ad_array *x = sample(AD_FLOAT32, AD_SHAPE(3, 4), AD_DEVICE);
     const ad_array *shared = sample(AD_FLOAT32, AD_SHAPE(3, 4), AD_HOST);
@@ -270,6 +278,7 @@ const chapter array_chapters[] = {
     BOTH(staged_data),
     {"poison", .run = poison},
     {"sharing", .run = sharing, .settle = use_up_tokens},
+    {"exporting", .run = exporting},
     {"forking", .run = forking},
     {0},
 };

@@ -108,6 +108,11 @@ static void map(script *s) {
     use_mapping(s, call(s, REQUEST(MAP, map, &message)), desc && desc->read_only);
 }
 
+static void export_storage(script *s) {
+    Arrayd__Export message = {MESSAGE(export), script_old_handle(s)};
+    use_mapping(s, call(s, REQUEST(EXPORT_STORAGE, export_storage, &message)), false);
+}
+
 static void stage(script *s) {
     use_mapping(s, call(s, REQUEST(STAGE, stage, &empty)), false);
 }
@@ -272,6 +277,7 @@ void script_run(script *s) {
                                               write_range,
                                               write_range,
                                               map,
+                                              export_storage,
                                               stage,
                                               ask,
                                               publish,

@@ -31,6 +31,10 @@ set_source_files_properties(
   lib/nvrtc.c PROPERTIES COMPILE_DEFINITIONS
   "SIM_COMPILER=\"${CMAKE_C_COMPILER}\";SIM_CHECKS=\"${kernel_checks}\";SIM_CACHE=\"${CMAKE_CURRENT_BINARY_DIR}/kernels\"")
 
+# With driver/ on LD_LIBRARY_PATH, a client that imports the daemon's memory gets these stand-ins too.
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
+file(CREATE_LINK ../libsim_cuda.so ${CMAKE_CURRENT_BINARY_DIR}/driver/libcuda.so.1 SYMBOLIC)
+
 # cuDNN is a library of its own, because the module loads it by name.
 add_library(sim_cudnn SHARED cudnn.c)
 target_link_libraries(sim_cudnn PRIVATE sim_cuda)

@@ -118,6 +118,17 @@ bool sim_is_device_memory(const void *address, size_t bytes) {
     return r.pool && bytes <= r.end - (uintptr_t)address;
 }
 
+/* Mapped memory counts as a pool of its own. */
+static struct CUmemPoolHandle_st mapped;
+
+cudaError_t sim_add_mapping(const void *address, size_t bytes) {
+    return add_region(address, bytes, &mapped);
+}
+
+void sim_remove_mapping(const void *address) {
+    if (sim_is_device_memory(address, 1)) remove_region(address, true);
+}
+
 /* ---- Pools --------------------------------------------------------------------------------- */
 
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {

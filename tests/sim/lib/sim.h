@@ -46,6 +46,10 @@ int sim_current_device(void);
 /* Whether the bytes lie within one live allocation of device memory. */
 bool sim_is_device_memory(const void *address, size_t bytes);
 
+/* Memory that the driver's calls have mapped becomes device memory, and stops being so. */
+cudaError_t sim_add_mapping(const void *address, size_t bytes);
+void sim_remove_mapping(const void *address);
+
 /* Memory full of garbage, aligned to 256 bytes, between guards. AddressSanitizer catches any access
  * to a guard; without it, sim_guards_intact() finds writes. */
 void *sim_guarded_alloc(size_t bytes);
