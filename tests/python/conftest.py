@@ -2,7 +2,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BACKEND, Arrayctl, Daemon
+from harness import BACKEND, Arrayctl, Daemon, Home
 
 EXIT_SKIPPED = 77
 
@@ -52,6 +52,18 @@ def client(daemon):
 
     with Client(daemon.socket) as connected:
         yield connected
+
+
+@pytest.fixture
+def home(folder):
+    if Path("/run/arrayd/gpu0.sock").exists():
+        pytest.skip("this machine has a system daemon")
+    made = Home(folder)
+    yield made
+    made.stop()
+    if made.socket.with_suffix(".log").exists():
+        assert "Sanitizer" not in made.log
+        assert "runtime error" not in made.log
 
 
 @pytest.fixture(scope="session")

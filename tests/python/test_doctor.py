@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 
 import pytest
-from harness import BUILD, Arrayctl, Daemon
+from harness import BUILD, Arrayctl, Daemon, fake_library
 from raw_client import Frame, Reply, enum_name, framed
 
 OP_CODES = Frame.DESCRIPTOR.file.enum_types_by_name["OpCode"].values
@@ -172,11 +172,6 @@ def test_a_socket_that_this_user_may_not_use(folder):
     failure = failures(subprocess.run(command, capture_output=True, text=True).stdout)[0]
     assert "may not connect: mode 0060" in failure
     assert "usermod -aG" in failure
-
-
-def fake_library(folder, name, source):
-    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / name]
-    subprocess.run(command, input=source, text=True, check=True)
 
 
 @pytest.mark.parametrize(

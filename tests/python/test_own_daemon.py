@@ -5,93 +5,13 @@ import json
 import os
 import shutil
 import signal
-import socket
-import struct
 import subprocess
 import time
 from pathlib import Path
 
-import pytest
-from harness import ARRAYCTL, ARRAYD, BUILD, PATIENCE, wait_until
+from harness import ARRAYCTL, ARRAYD, BUILD, PATIENCE, has_ended, wait_until
 from raw_client import Client
 from supervisor import allocate
-
-pytestmark = pytest.mark.skipif(
-    os.path.exists("/run/arrayd/gpu0.sock"), reason="this machine has a system daemon"
-)
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
-class Home:
-    """A user's folders, all under the test's own."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.socket = folder / "arrayd/gpu0.sock"
-        self.env = {k: v for k, v in os.environ.items() if not k.startswith("ARRAYD_")} | {
-            "XDG_RUNTIME_DIR": str(folder),
-            "XDG_STATE_HOME": str(folder / "state"),
-            "XDG_CONFIG_HOME": str(folder / "config"),
-        }
-        (folder / "config/arrayd").mkdir(parents=True)
-        self.configure("")
-
-    def configure(self, text):
-        (self.folder / "config/arrayd/arrayd.conf").write_text(f"[daemon]\ndevice = cpu\n{text}\n")
-
-    def start(self, *command, **env):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(
-            command or [ARRAYCTL, "info", "--json"], env=self.env | env, **pipes
-        )
-
-    def ok(self, *command):
-        out, complaint = (process := self.start(*command)).communicate(timeout=PATIENCE)
-        assert (process.returncode, complaint) == (0, "")
-        return out
-
-    def fails(self, *command, **env):
-        out, complaint = (process := self.start(*command, **env)).communicate(timeout=PATIENCE)
-        assert (process.returncode, out, complaint.count("\n")) == (1, "", 1), complaint
-        return complaint
-
-    @property
-    def log(self):
-        return self.socket.with_suffix(".log").read_text()
-
-    def pid(self):
-        """Of the daemon that answers, or None. SO_PEERCRED would name the socket's maker."""
-        with socket.socket(socket.AF_UNIX) as link:
-            link.settimeout(PATIENCE)
-            link.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-            try:
-                link.connect(str(self.socket))
-                link.sendall(b"\x01\0\0\0\xff")  # not a Frame, so it is answered
-                ancillary = link.recvmsg(1, 64)[1]
-            except (FileNotFoundError, ConnectionError):
-                return None
-        return struct.unpack("3i", ancillary[0][2])[0] if ancillary else None
-
-    def stop(self, how=signal.SIGTERM):
-        if pid := self.pid():
-            os.kill(pid, how)
-            wait_until(lambda: has_ended(pid), "the daemon ends")
-
-
-@pytest.fixture
-def home(folder):
-    made = Home(folder)
-    yield made
-    made.stop()
-    if made.socket.with_suffix(".log").exists():
-        assert "Sanitizer" not in made.log
-        assert "runtime error" not in made.log
 
 
 def test_fifty_clients_at_once_get_one_daemon(home):

@@ -6,8 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pytest
-from harness import ARRAYD, MIB, PATIENCE, Daemon, wait_until
+from harness import ARRAYD, MIB, PATIENCE, Daemon, machine_with_a_gpu, wait_until
 from raw_client import Client
 from supervisor import HANGING_VALUE, SLOW_VALUE, Manager, allocate, fill, use_module
 
@@ -41,14 +40,7 @@ def test_the_watchdog_bears_with_long_work_but_not_with_a_hang(folder, monkeypat
 
 
 def test_a_gpu_whose_driver_is_missing_does_not_pass_for_no_gpu(folder):
-    device = folder / "bus/pci/devices/0000:01:00.0"
-    device.mkdir(parents=True)
-    (device / "vendor").write_text("0x10de\n")
-    (device / "class").write_text("0x030200\n")
-    mount = f'mount --bind {folder}/bus /sys/bus && exec "$@"'
-    machine = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-    if Path("/dev/nvidiactl").exists() or subprocess.run([*machine, "true"]).returncode != 0:
-        pytest.skip("this needs a mount namespace, on a machine with no driver")
+    machine = machine_with_a_gpu(folder)
     command = [*machine, ARRAYD, "--socket", folder / "socket", "--state-dir", folder / "state"]
     verdict = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert verdict.returncode == 1
