@@ -119,7 +119,7 @@ static ad_status define_into(tenant *t, handle *h, exchange *x, ad_error *err) {
     if (!description)
         return fail(err, AD_PROTOCOL_ERROR, "%zu bytes are not a Graph.", define->graph.len);
     if (description->base.n_unknown_fields)
-        return fail_hint(err, AD_UNSUPPORTED, "Upgrade arrayd.",
+        return fail_hint(err, AD_UNSUPPORTED, HINT_OLD_DAEMON,
                          "the graph has a field that this daemon does not know.");
     graph *g;
     TRY(graph_create(t, description, define->captures, define->n_captures, &g, err));

@@ -156,8 +156,8 @@ static const char *range_name(const Arrayd__Request *request) {
 ad_status serve_request(connection *c, exchange *x, ad_error *err) {
     const size_t kind = x->request->kind_case;
     if (kind == ARRAYD__REQUEST__KIND__NOT_SET || kind >= COUNT_OF(request_table))
-        return fail(err, AD_UNSUPPORTED,
-                    "the request is empty, or of a kind that this daemon does not know.");
+        return fail_hint(err, AD_UNSUPPORTED, HINT_OLD_DAEMON,
+                         "the request is empty, or of a kind that this daemon does not know.");
     tenant_range_begin(&c->tenant, range_name(x->request));
     const ad_status status = serve_row(c, &request_table[kind], x, err);
     tenant_range_end(&c->tenant);

@@ -32,6 +32,9 @@ typedef struct wire_op {
     Arrayd__Scalar *argument_list[MAX_ARITY];
 } wire_op;
 
+/* One user's daemon may have been started from any of several installations. */
+#define HINT_OLD_DAEMON "Upgrade arrayd, and restart the daemon from the newer installation."
+
 /* An upper bound on a packed Request that holds an Op. */
 #define MAX_OP_BYTES (MAX_TERMS * 64 + 2048)
 

@@ -193,7 +193,7 @@ static ad_status params_decode(const Arrayd__Op *op, op_params *params, term *te
      * Every member of the union starts with its ProtobufCMessage. */
     if (op->base.n_unknown_fields ||
         (op->params_case && ((const ProtobufCMessage *)op->form)->n_unknown_fields))
-        return fail_hint(err, AD_UNSUPPORTED, "Upgrade arrayd.",
+        return fail_hint(err, AD_UNSUPPORTED, HINT_OLD_DAEMON,
                          "the request has a field that this daemon does not know.");
 
     switch (family) {
@@ -238,7 +238,9 @@ static ad_status params_decode(const Arrayd__Op *op, op_params *params, term *te
 
 ad_status node_decode(const Arrayd__Op *op, op_node *node, term *terms, ad_error *err) {
     const op_def *def = op_lookup((op_code)op->code);
-    if (!def) return fail(err, AD_UNSUPPORTED, "this daemon has no op %d.", (int)op->code);
+    if (!def)
+        return fail_hint(err, AD_UNSUPPORTED, HINT_OLD_DAEMON, "this daemon has no op %d.",
+                         (int)op->code);
     TRY(op_check_arity(def, (int64_t)op->n_inputs, err));
     node->code = (op_code)op->code;
     node->input_count = (int)op->n_inputs;
