@@ -97,6 +97,11 @@ AD_API ad_scalar ad_complex(double real, double imag);
 AD_API const char *ad_dtype_name(ad_dtype dtype); /* "float32"; "invalid" for any other value */
 AD_API size_t ad_dtype_size(ad_dtype dtype);      /* in bytes; 0 for any other value */
 
+/* The dtype that arrays of `dtypes` and the literals are promoted to together. It is 0 if there is
+ * no dtype, or if one is invalid. */
+AD_API ad_dtype ad_result_type(int dtype_count, const ad_dtype *dtypes, int literal_count,
+                               const ad_scalar *literals);
+
 /* ---- Errors -------------------------------------------------------------------------------- */
 
 typedef enum ad_status {
@@ -171,6 +176,12 @@ AD_API ad_client *ad_connect(const char *socket);
 
 /* The path that ad_connect() settled on. It lasts as long as the client, which must not be NULL. */
 AD_API const char *ad_socket_of(const ad_client *client);
+
+/* The same, but the client's first call is what connects. If `socket` is NULL and `gpu` is not
+ * negative, it goes to that GPU's daemon whatever the environment says. */
+AD_API ad_client *ad_connect_later(const char *socket, int gpu);
+
+AD_API const char *ad_socket_of(const ad_client *client); /* the path; `client` must not be NULL */
 
 /* Finishes queued calls, then frees the client and all its arrays, which no other thread may be
  * using. When it returns they count against no quota. Returns what ad_sync() would. Accepts NULL.

@@ -16,10 +16,13 @@ static void client_free(ad_client *client) {
     free(client);
 }
 
-static ad_status client_create(const char *socket, ad_client **out, ad_error *err) {
+static ad_status client_create(const char *socket, int gpu, ad_client **out, ad_error *err) {
     struct sockaddr_un address;
     const char *own_gpu = "";
-    TRY(find_daemon(socket, &address, &own_gpu, err));
+    char number[5];
+    if (gpu >= 0 && snprintf(number, sizeof number, "%d", gpu) >= (int)sizeof number)
+        return fail(err, AD_INVALID_ARGUMENT, "%d is not a GPU's number.", gpu);
+    TRY(find_daemon(socket, gpu < 0 ? NULL : number, &address, &own_gpu, err));
     ad_client *client = malloc(sizeof *client);
     uint8_t *queue =
         malloc(FRAME_PREFIX_BYTES + MAX_FRAME_BYTES); /* untouched pages cost nothing */
@@ -39,10 +42,21 @@ static ad_status client_create(const char *socket, ad_client **out, ad_error *er
     return AD_OK;
 }
 
-ad_client *ad_connect(const char *socket) {
+ad_client *ad_connect_later(const char *socket, int gpu) {
     ad_client *client = NULL;
     ad_error err;
-    if (report(client_create(socket, &client, &err), "connect", &err) != AD_OK) return NULL;
+    report(client_create(socket, gpu, &client, &err), "connect", &err);
+    return client;
+}
+
+const char *ad_socket_of(const ad_client *client) {
+    return client->address.sun_path;
+}
+
+ad_client *ad_connect(const char *socket) {
+    ad_client *client = ad_connect_later(socket, -1);
+    if (!client) return NULL;
+    ad_error err;
     client_lock(client);
     if (finish(client, link_ready(client, &err), "connect", &err) == AD_OK) return client;
     client_free(client);

@@ -153,7 +153,7 @@ ad_status ad_is_current(const ad_array *x, bool *current) {
     const origin *o = x->backing->origin;
     ad_error err;
     if (!o)
-        return report(fail(&err, AD_INVALID_ARGUMENT, "the array did not come from ad_open()."),
+        return report(fail(&err, AD_INVALID_ARGUMENT, "the array was not opened by name."),
                       "is_current", &err);
     Arrayd__IsCurrent question = {PROTOBUF_C_MESSAGE_INIT(&arrayd__is_current__descriptor),
                                   wire_bytes(o->name), o->version};

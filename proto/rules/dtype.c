@@ -96,14 +96,28 @@ ad_dtype dtype_promote_literal(ad_dtype array, const ad_scalar *literal) {
     return kind == KIND_FLOAT ? complex_of(array) : literal->dtype;
 }
 
+ad_dtype ad_result_type(int dtype_count, const ad_dtype *given, int literal_count,
+                        const ad_scalar *literals) {
+    uint32_t set = 0;
+    for (int i = 0; i < dtype_count; i++) {
+        if (!dtype_valid(given[i])) return 0;
+        set |= 1U << given[i];
+    }
+    if (!set) return 0;
+    ad_dtype promoted = dtype_promote_set(set);
+    for (int i = 0; i < literal_count; i++) {
+        if (!dtype_valid(literals[i].dtype)) return 0;
+        promoted = dtype_promote_literal(promoted, &literals[i]);
+    }
+    return promoted;
+}
+
 ad_status dtype_check_cast(ad_dtype from, ad_dtype to, ad_error *err) {
     if (dtypes[from].kind != KIND_COMPLEX || dtypes[to].kind == KIND_COMPLEX || to == AD_BOOL)
         return AD_OK;
     error_set(err, AD_DTYPE_MISMATCH, "a cast from %s to %s would drop the imaginary part.",
               ad_dtype_name(from), ad_dtype_name(to));
-    error_hint(err, AD_FIX_NONE,
-               "For the real part, reinterpret as %s and take every second element.",
-               ad_dtype_name(dtype_real_part(from)));
+    error_hint(err, AD_FIX_NONE, "Take the real part first, if that is what you want.");
     err->expected.dtype = to;
     err->actual.dtype = from;
     return AD_DTYPE_MISMATCH;

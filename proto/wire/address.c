@@ -56,11 +56,11 @@ ad_status user_socket_address(const char *gpu, struct sockaddr_un *out, ad_error
     return address_in(directory, gpu, out, err);
 }
 
-ad_status find_daemon(const char *socket, struct sockaddr_un *address, const char **own_gpu,
-                      ad_error *err) {
-    if (!socket) socket = socket_from_environment();
+ad_status find_daemon(const char *socket, const char *gpu, struct sockaddr_un *address,
+                      const char **own_gpu, ad_error *err) {
+    if (!socket && !gpu) socket = socket_from_environment();
     if (socket) return socket_address(socket, address, err);
-    const char *gpu = secure_getenv("ARRAYD_GPU");
+    if (!gpu) gpu = secure_getenv("ARRAYD_GPU");
     if (!gpu || !*gpu) gpu = "0";
     TRY(system_socket_address(gpu, address, err));
     if (access(address->sun_path, F_OK) == 0 || errno != ENOENT || getauxval(AT_SECURE))

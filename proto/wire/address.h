@@ -17,7 +17,7 @@ gpu_address_fn system_socket_address; /* /run/arrayd/gpuN.sock */
 gpu_address_fn
     user_socket_address; /* gpuN.sock in $XDG_RUNTIME_DIR/arrayd, else in /tmp/arrayd-UID */
 
-/* Where ad_connect(socket) goes. Sets *own_gpu only if the daemon is this user's own. A setuid
- * program starts none. */
-ad_status find_daemon(const char *socket, struct sockaddr_un *address, const char **own_gpu,
-                      ad_error *err);
+/* Where a client connects. With neither `socket` nor `gpu` the environment says. Sets *own_gpu only
+ * if the daemon is this user's own. A setuid program starts none. */
+ad_status find_daemon(const char *socket, const char *gpu, struct sockaddr_un *address,
+                      const char **own_gpu, ad_error *err);

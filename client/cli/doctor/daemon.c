@@ -46,7 +46,7 @@ static bool check_address(const char *socket) {
     struct sockaddr_un address;
     const char *own_gpu = NULL;
     ad_error err;
-    if (find_daemon(socket, &address, &own_gpu, &err) != AD_OK) {
+    if (find_daemon(socket, NULL, &address, &own_gpu, &err) != AD_OK) {
         finding(FAILURE, "socket", "Correct --socket, ARRAYD_SOCKET or ARRAYD_GPU.", "%s",
                 err.message);
         return false;
