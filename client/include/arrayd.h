@@ -788,6 +788,12 @@ typedef struct ad_token {
  * `seconds` pass (0 for 600; at most 86,400). The receiver sees every write made before this call.
  * After that, each side calls ad_sync() before it tells the other to go on. */
 AD_API ad_status ad_share(const ad_array *x, ad_access access, int seconds, ad_token *token);
+
+/* The same, but the token also expires `linger` seconds after this connection ends, unless that is
+ * 0. So it can wait long in a queue, and yet a program that is killed leaves little behind. */
+AD_API ad_status ad_share_with(const ad_array *x, ad_access access, int seconds, int linger,
+                               ad_token *token);
+
 AD_API ad_array *ad_attach(ad_client *client, const ad_token *token);
 
 /* ---- Exporting a device array to a process that has a CUDA context of its own -------------- */

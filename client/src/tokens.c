@@ -5,13 +5,14 @@
 #include "client.h"
 #include "rules/checks.h"
 
-static ad_status share_locked(const ad_array *x, ad_access access, int seconds, ad_token *token,
-                              ad_error *err) {
+static ad_status share_locked(const ad_array *x, ad_access access, int seconds, int linger,
+                              ad_token *token, ad_error *err) {
     TRY(check_enum((int)access, AD_ACCESS_READ, AD_ACCESS_WRITE, "access", err));
-    if (seconds < 0)
-        return fail(err, AD_INVALID_ARGUMENT, "a token cannot last %d seconds.", seconds);
+    if (seconds < 0 || linger < 0)
+        return fail(err, AD_INVALID_ARGUMENT, "a token cannot last %d seconds.",
+                    seconds < 0 ? seconds : linger);
     Arrayd__Share share = {PROTOBUF_C_MESSAGE_INIT(&arrayd__share__descriptor), x->handle,
-                           access == AD_ACCESS_WRITE, (uint32_t)seconds};
+                           access == AD_ACCESS_WRITE, (uint32_t)seconds, (uint32_t)linger};
     reply r;
     TRY(link_call(x->client, REQUEST(SHARE, share, &share), &r, err));
     snprintf(token->text, sizeof token->text, "%s", r.message->token);
@@ -21,13 +22,18 @@ static ad_status share_locked(const ad_array *x, ad_access access, int seconds, 
 }
 
 ad_status ad_share(const ad_array *x, ad_access access, int seconds, ad_token *token) {
+    return ad_share_with(x, access, seconds, 0, token);
+}
+
+ad_status ad_share_with(const ad_array *x, ad_access access, int seconds, int linger,
+                        ad_token *token) {
     if (token) *token = (ad_token){""};
     if (!x || !token) return report_null("share");
     ad_error err;
     const ad_status status = array_begin(x, &err);
     return finish(x->client,
-                  status == AD_OK ? share_locked(x, access, seconds, token, &err) : status, "share",
-                  &err);
+                  status == AD_OK ? share_locked(x, access, seconds, linger, token, &err) : status,
+                  "share", &err);
 }
 
 static ad_status attach_into(ad_array *x, const ad_token *token, ad_error *err) {

@@ -15,7 +15,7 @@ ad_status serve_share(connection *c, exchange *x, ad_error *err) {
     handle *h;
     TRY(handle_find(&c->tenant, share->handle, &h, err));
     x->reply.token = token->text;
-    return token_issue(&c->tenant, h, share->writable, share->seconds, token, err);
+    return token_issue(&c->tenant, h, share->writable, share->seconds, share->linger, token, err);
 }
 
 ad_status serve_attach(connection *c, exchange *x, ad_error *err) {

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include "log.h"
-#include "store/handles.h"
+#include "store/tokens.h"
 
 ad_status tenant_open(tenant *t, ad_error *err) {
     TRY(lane_open(&t->device, t, AD_DEVICE, err));
@@ -11,6 +11,7 @@ ad_status tenant_open(tenant *t, ad_error *err) {
 }
 
 void tenant_close(tenant *t) {
+    tokens_outlive(t);
     handles_clear(t);
     ad_error lost;
     if (t->device.stream) (void)lane_wait(&t->device, &lost);

@@ -19,6 +19,7 @@ struct tenant {
     int socket;            /* its client's, open until the tenant has closed; only ever polled */
     lane device, host;
     struct handle *handles;
+    struct ticket *tickets; /* tokens that will linger after it; guarded by the tokens' lock */
     counters counters;
     meter meter;
 

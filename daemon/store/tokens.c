@@ -19,6 +19,9 @@ typedef struct ticket {
     account *payer;
     double expires;
     struct ticket *prev, *next; /* among those that expire in the same second */
+    uint32_t linger;
+    tenant *sender; /* if it is to linger and has not begun to */
+    struct ticket *prev_sent, *next_sent;
     UT_hash_handle hh;
 } ticket;
 
@@ -50,7 +53,13 @@ static ticket **spoke(tokens *all, double time) {
     return &all->wheel[(uint64_t)time % WHEEL_SECONDS];
 }
 
+static void forget_sender(ticket *k) {
+    if (k->sender) DL_DELETE2(k->sender->tickets, k, prev_sent, next_sent);
+    k->sender = NULL;
+}
+
 static void withdraw(tokens *all, ticket *k) {
+    forget_sender(k);
     HASH_DELETE(hh, all->table, k);
     DL_DELETE(*spoke(all, k->expires), k);
 }
@@ -67,12 +76,13 @@ static bool enter(tokens *all, ticket *k, uint32_t seconds) {
     HASH_ADD_STR(all->table, token.text, k);
     const bool added = hash_added(k);
     if (added) DL_APPEND(*spoke(all, k->expires), k);
+    if (added && k->sender) DL_APPEND2(k->sender->tickets, k, prev_sent, next_sent);
     pthread_mutex_unlock(&all->lock);
     return added;
 }
 
-ad_status token_issue(tenant *t, const handle *h, bool writable, uint32_t seconds, ad_token *out,
-                      ad_error *err) {
+ad_status token_issue(tenant *t, const handle *h, bool writable, uint32_t seconds, uint32_t linger,
+                      ad_token *out, ad_error *err) {
     if (seconds > MAX_TOKEN_SECONDS)
         return fail(err, AD_LIMIT_EXCEEDED,
                     "%" PRIu32 " seconds is past the limit of %d for a token.", seconds,
@@ -93,7 +103,8 @@ ad_status token_issue(tenant *t, const handle *h, bool writable, uint32_t second
         account_credit(t->account, RESOURCE_HANDLES, 1);
         return fail_memory(err);
     }
-    *k = (ticket){*out, storage_ref(h->storage), h->desc, t->account};
+    *k = (ticket){*out,       storage_ref(h->storage), h->desc,
+                  t->account, .linger = linger,        .sender = linger ? t : NULL};
     k->desc.read_only = !writable;
     storage_share(t, h->storage);
     if (enter(t->store->tokens, k, seconds ? seconds : DEFAULT_SECONDS)) return AD_OK;
@@ -117,6 +128,26 @@ ad_status token_redeem(tenant *t, const void *text, size_t length, handle *into,
     into->desc = k->desc;
     ticket_free(t, k);
     return AD_OK;
+}
+
+static bool begin_to_linger(tokens *all, const tenant *sender) {
+    pthread_mutex_lock(&all->lock);
+    ticket *k = sender->tickets;
+    if (k) {
+        forget_sender(k);
+        const double soon = now() + k->linger;
+        DL_DELETE(*spoke(all, k->expires), k);
+        if (soon < k->expires) k->expires = soon;
+        DL_APPEND(*spoke(all, k->expires), k);
+    }
+    pthread_mutex_unlock(&all->lock);
+    return k;
+}
+
+void tokens_outlive(tenant *sender) {
+    tokens *all = sender->store->tokens;
+    while (all && begin_to_linger(all, sender))
+        continue;
 }
 
 /* Freeing memory can be slow, so tickets are taken one at a time and freed outside the lock. */
@@ -146,4 +177,5 @@ void tokens_destroy(tenant *janitor) {
         ticket_free(janitor, k);
     }
     free(all);
+    janitor->store->tokens = NULL;
 }

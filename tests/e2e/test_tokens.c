@@ -63,6 +63,24 @@ TEST(a_token_that_expires_frees_its_memory_and_no_other) {
     daemon_remove(&d);
 }
 
+TEST(a_token_lingers_from_when_its_sender_goes) {
+    test_daemon d = {0};
+    daemon_start(&d);
+    ad_client *going = daemon_connect(&d), *staying = daemon_connect(&d);
+    ad_token kept, used, lost, lasting;
+    OK(ad_share_with(filled(staying, 1, 1, AD_DEVICE), AD_ACCESS_READ, 0, 1, &kept));
+    OK(ad_share_with(filled(going, 1, 2, AD_DEVICE), AD_ACCESS_READ, 0, 1, &used));
+    OK(ad_share_with(filled(going, MIB, 3, AD_DEVICE), AD_ACCESS_READ, 0, 1, &lost));
+    OK(ad_share_with(filled(going, 1, 4, AD_DEVICE), AD_ACCESS_READ, 0, 600, &lasting));
+    ck_assert_int_eq(uniform_value(attach(staying, used)), 2);
+    OK(ad_disconnect(going));
+    EVENTUALLY(info_of(staying).device_bytes_used < MIB);
+    REFUSED(attach(staying, lost), AD_NOT_FOUND);
+    ck_assert_int_eq(uniform_value(attach(staying, kept)), 1);
+    ck_assert_int_eq(uniform_value(attach(staying, lasting)), 4);
+    daemon_remove(&d);
+}
+
 TEST_EACH(a_token_outlives_a_sender_that_is_killed, 2) {
     const channel tokens = channel_open();
     ad_token token;

@@ -233,6 +233,7 @@ static void share(script *s) {
     Arrayd__Share message = {MESSAGE(share), script_old_handle(s)};
     message.writable = choose(&s->in, 3) > 0;
     message.seconds = (uint32_t)choose_number(&s->in, 0, 0) << 8; /* none expires during a run */
+    message.linger = (uint32_t)choose(&s->in, 2) << 8;
     const Arrayd__Reply *reply = call(s, REQUEST(SHARE, share, &message));
     if (reply) snprintf(s->token.text, sizeof s->token.text, "%s", reply->token);
     if (choose(&s->in, 4) == 0) return;
