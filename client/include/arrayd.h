@@ -181,8 +181,6 @@ AD_API const char *ad_socket_of(const ad_client *client);
  * negative, it goes to that GPU's daemon whatever the environment says. */
 AD_API ad_client *ad_connect_later(const char *socket, int gpu);
 
-AD_API const char *ad_socket_of(const ad_client *client); /* the path; `client` must not be NULL */
-
 /* Finishes queued calls, then frees the client and all its arrays, which no other thread may be
  * using. When it returns they count against no quota. Returns what ad_sync() would. Accepts NULL.
  */

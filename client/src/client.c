@@ -49,10 +49,6 @@ ad_client *ad_connect_later(const char *socket, int gpu) {
     return client;
 }
 
-const char *ad_socket_of(const ad_client *client) {
-    return client->address.sun_path;
-}
-
 ad_client *ad_connect(const char *socket) {
     ad_client *client = ad_connect_later(socket, -1);
     if (!client) return NULL;
