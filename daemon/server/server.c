@@ -132,6 +132,10 @@ static void on_arrivals(uv_poll_t *watcher, int status, int events) {
             uv_timer_start(&s->accept_retry, resume_accepting, ACCEPT_RETRY_MS, 0);
         }
         if (socket < 0) return;
+        if (atomic_load(&s->store->stopping)) { /* the client tries again when this process ends */
+            uv_poll_stop(watcher);
+            return;
+        }
         s->events.arrived(s->loop);
         ad_error err;
         if (welcome(s, socket, &err) != AD_OK) refuse(s, socket, &err);
