@@ -23,6 +23,10 @@ typedef struct stream_owner {
      * thread that called the primitive. */
     ad_status (*scratch)(void *context, size_t bytes, void **out, ad_error *err);
     void *context;
+
+    /* Polls `done` for a moment if a core is free, so that a short wait need not sleep. Returns
+     * whether it came true. May be NULL. */
+    bool (*spin)(void *context, bool (*done)(void *work), void *work);
 } stream_owner;
 
 /* The first member of each back end's own stream struct. */
@@ -50,6 +54,7 @@ typedef struct backend_ops {
     ad_status (*stream_open)(backend *b, const stream_owner *owner, stream **out, ad_error *err);
     void (*stream_close)(stream *s); /* waits for its work */
     ad_status (*stream_wait)(stream *s, ad_error *err);
+    void (*stream_rest)(stream *s); /* frees what it kept for its next request; may be NULL */
 
     /* Stream-ordered memory, aligned to 256 bytes, with any contents. `bytes` is not 0. It may be
      * released while earlier work on `s` still uses it, and on any stream of the back end. */

@@ -5,6 +5,8 @@
 
 #include "client.h"
 
+#define MAX_RELEASE_BYTES 32 /* a Request that releases one handle */
+
 static void backing_unref(backing *b) {
     if (!b || --b->refs > 0) return;
     if (b->mapping) munmap(b->mapping, b->mapping_bytes);
@@ -18,6 +20,13 @@ void arrays_discard(int count, ad_array **arrays) {
         free(arrays[i]);
         arrays[i] = NULL;
     }
+}
+
+ad_status arrays_fail(ad_status status, int count, ad_array **arrays) {
+    for (int i = 0; i < count; i++)
+        handle_disown(arrays[i]->client, arrays[i]->handle, status);
+    arrays_discard(count, arrays);
+    return status;
 }
 
 ad_status arrays_create(ad_client *client, int count, ad_array **out, ad_error *err) {
@@ -37,6 +46,14 @@ ad_status arrays_create(ad_client *client, int count, ad_array **out, ad_error *
     return AD_OK;
 }
 
+static bool is_queued(const ad_array *x) {
+    return x->backing->frame == x->client->frames_sent;
+}
+
+static int64_t large_bytes(const backing *b) {
+    return b->bytes >= LARGE_BYTES ? (int64_t)b->bytes : 0;
+}
+
 void array_adopt(ad_array *x, const ad_array *viewing) {
     if (viewing) {
         backing_unref(x->backing);
@@ -44,6 +61,7 @@ void array_adopt(ad_array *x, const ad_array *viewing) {
         x->backing->refs++;
     } else {
         x->backing->bytes = desc_bytes(&x->desc);
+        if (!x->graph && is_queued(x)) x->client->queued_saving -= large_bytes(x->backing);
     }
     DL_APPEND(x->client->arrays, x);
     x->client->link_handles += !x->graph;
@@ -86,29 +104,43 @@ void array_free(ad_array *x) {
     arrays_discard(1, &x);
 }
 
-static ad_status queue_release(ad_client *client, uint64_t handle, bool urgent, ad_error *err) {
-    Arrayd__Release release = ARRAYD__RELEASE__INIT;
-    release.n_handles = 1;
-    release.handles = &handle;
+/* A release is never dropped, so it waits for room in the queue however long that takes. */
+static void queue_release(ad_client *client, uint64_t handle, bool if_present, bool urgent) {
+    Arrayd__Release release = {PROTOBUF_C_MESSAGE_INIT(&arrayd__release__descriptor), 1, &handle,
+                               if_present};
     size_t bytes;
-    TRY(link_pack(client, REQUEST(RELEASE, release, &release), MAX_OP_BYTES, &bytes, err));
-    TRY(link_queue(client, bytes, err));
-    return urgent ? link_flush(client, err) : AD_OK;
+    ad_error err;
+    client->patience = PATIENCE_ENDLESS;
+    ad_status status =
+        link_pack(client, REQUEST(RELEASE, release, &release), MAX_RELEASE_BYTES, &bytes, &err);
+    client->patience = PATIENCE_OF_HOOKS;
+    if (status == AD_OK) status = link_queue(client, bytes, &err);
+    if (status == AD_OK && urgent) (void)link_offer(client, &err);
+    if (client->socket < 0) client->ending_is_news = true;
 }
 
 void handle_release(ad_client *client, uint64_t handle, bool urgent) {
-    ad_error err;
     client->link_handles--;
-    if (queue_release(client, handle, urgent, &err) != AD_OK) client->ending_is_news = true;
+    queue_release(client, handle, false, urgent);
+}
+
+ad_status handle_disown(ad_client *client, uint64_t handle, ad_status status) {
+    if (status == AD_CANCELLED && client->socket >= 0) queue_release(client, handle, true, false);
+    return status;
+}
+
+/* Large memory goes back now, unless the queue is about to take as much again. So `x = f(x)` in a
+ * loop stays in one frame, and can fuse. */
+static bool is_worth_sending(const ad_array *released) {
+    const backing *b = released->backing;
+    if (b->refs > 1) return false;
+    released->client->queued_saving += large_bytes(b);
+    return b->shared || released->client->queued_saving >= (int64_t)LARGE_BYTES;
 }
 
 void array_release(ad_array *x) {
-    ad_client *client = x->client;
-    /* Large memory goes back now, unless the request that makes it has not left either. */
-    const backing *b = x->backing;
-    const bool urgent =
-        b->refs == 1 && (b->bytes >= LARGE_BYTES || b->shared) && b->frame != client->frames_sent;
-    if (!x->graph && x->epoch == client->epoch) handle_release(client, x->handle, urgent);
+    if (!x->graph && x->epoch == x->client->epoch)
+        handle_release(x->client, x->handle, is_worth_sending(x));
     array_free(x);
 }
 

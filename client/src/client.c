@@ -94,9 +94,24 @@ ad_status client_call(ad_client *client, const char *op, const Arrayd__Request *
     return status;
 }
 
+static ad_status sync_locked(ad_client *client, ad_error *err) {
+    TRY(link_ready(client, err));
+    const ad_status status = link_call(client, EMPTY_REQUEST(SYNC, sync), NULL, err);
+    if (client->unheard.code == AD_OK || status == AD_CANCELLED) return status;
+    const ad_error older = client->unheard;
+    client->unheard = status == AD_OK ? (ad_error){0} : *err;
+    return (*err = older).code;
+}
+
 ad_status ad_sync(ad_client *client) {
-    return client ? client_call(client, "sync", EMPTY_REQUEST(SYNC, sync), NULL)
-                  : report_null("sync");
+    if (!client) return report_null("sync");
+    ad_error err;
+    client_lock(client);
+    return finish(client, sync_locked(client, &err), "sync", &err);
+}
+
+void ad_set_wait_hooks(ad_client *client, ad_wait_hooks hooks) {
+    if (client) client->hooks = hooks;
 }
 
 static ad_amounts amounts_decode(const Arrayd__Amounts *from) {

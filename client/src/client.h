@@ -7,9 +7,16 @@
 #include "wire/arena.h"
 #include "wire/codec.h"
 #include "wire/frame.h"
+#include "wire/spin.h"
 
 /* From here up, memory is worth a round trip to allocate, or a send to start on or to free. */
 #define LARGE_BYTES ((size_t)1 << 20)
+
+typedef enum patience {
+    PATIENCE_OF_HOOKS, /* a wait lasts until should_give_up() says otherwise */
+    PATIENCE_ENDLESS,  /* for what cannot be left half done */
+    PATIENCE_NONE
+} patience;
 
 struct ad_client {
     /* A thread passes the turnstile to wait for the lock, so one that calls in a loop cannot keep
@@ -26,11 +33,25 @@ struct ad_client {
     frame_reader reader;
     char *staging;
     size_t staging_bytes;
+    size_t staged_writes_bytes; /* of it, that queued writes may still be using */
+
+    ad_wait_hooks hooks;
+    patience patience;
+    spinner spinner;
+    int unanswered; /* calls sent, whose replies have not been read */
+
+    /* What calls that gave up have left behind. It is seen to before anything else is sent. */
+    int abandoned;        /* of the unanswered calls */
+    uint8_t *unsent;      /* holds the rest of a frame */
+    struct iovec to_send; /* within that */
+    ad_error unheard;     /* the first failure among them, for ad_sync() */
 
     uint8_t *queue; /* the next frame, from its length prefix on */
     size_t queued_bytes;
     int queued_count;
     uint64_t frames_sent;
+    int64_t
+        queued_saving; /* bytes of large arrays that the queue frees, less those that it makes */
 
     ad_error ending;        /* why the last link ended */
     bool ending_is_news;    /* no call has reported that yet */
@@ -107,6 +128,8 @@ ad_status report_null(const char *op);
 
 void client_lock(ad_client *client); /* takes the lock */
 void client_unlock(ad_client *client);
+void client_take(const ad_client *client, pthread_mutex_t *mutex); /* either of its two */
+void client_may_sleep(const ad_client *client);                    /* tells its hook */
 
 /* Every call starts here. It makes a new link if the last has ended. */
 ad_status link_ready(ad_client *client, ad_error *err);
@@ -119,6 +142,17 @@ void link_hang_up(ad_client *client);
 
 void link_forget_buffers(ad_client *client); /* the part of that which a forked child needs */
 
+/* Ends the link because it has broken, for the reason in errno value `cause`. */
+ad_status link_lost(ad_client *client, int cause, ad_error *err);
+
+/* Ends the link because a reply makes no sense. */
+ad_status link_misunderstood(ad_client *client, ad_error *err);
+
+/* Connects to the client's address. Returns 0 or an errno value. */
+int link_dial(ad_client *client);
+
+/* ---- exchange.c. Any wait here can end in AD_CANCELLED, which leaves the link whole. -------- */
+
 /* Packs a request behind the queue, for link_queue() or link_send() to commit. `bound` is at least
  * its packed size, or 0 to have that worked out. */
 ad_status link_pack(ad_client *client, const Arrayd__Request *request, size_t bound, size_t *bytes,
@@ -126,6 +160,12 @@ ad_status link_pack(ad_client *client, const Arrayd__Request *request, size_t bo
 ad_status link_queue(ad_client *client, size_t bytes, ad_error *err);
 ad_status link_send(ad_client *client, size_t bytes, ad_error *err); /* as the frame's call */
 ad_status link_flush(ad_client *client, ad_error *err);
+
+/* link_flush(), unless that would mean waiting for a call that has been given up. */
+ad_status link_offer(ad_client *client, ad_error *err);
+
+/* Waits until nothing is left of such calls. */
+ad_status link_catch_up(ad_client *client, ad_error *err);
 
 typedef struct reply {
     const Arrayd__Reply *message;
@@ -140,9 +180,6 @@ void reply_free(reply *r);
 /* Packs, sends and receives. `out` is NULL if only success matters. */
 ad_status link_call(ad_client *client, const Arrayd__Request *request, reply *out, ad_error *err);
 
-/* Ends the link because a reply makes no sense. */
-ad_status link_misunderstood(ad_client *client, ad_error *err);
-
 /* Calls a request that gives a descriptor. The first gives it to the caller; the second maps it,
  * in place of the mapping at *data if that is not NULL. */
 ad_status link_call_for_descriptor(ad_client *client, const Arrayd__Request *request,
@@ -156,9 +193,6 @@ ad_status link_map(ad_client *client, const Arrayd__Request *request, bool writa
                               ARRAYD__REQUEST__KIND_##KIND,                          \
                               {.member = (message)}})
 #define EMPTY_REQUEST(KIND, member) REQUEST(KIND, member, &(Arrayd__Empty)ARRAYD__EMPTY__INIT)
-
-/* Connects to the client's address. Returns 0 or an errno value. */
-int link_dial(ad_client *client);
 
 /* ---- own_daemon.c -------------------------------------------------------------------------- */
 
@@ -176,6 +210,9 @@ ad_status arrays_create(ad_client *client, int count, ad_array **out, ad_error *
 void array_adopt(ad_array *x, const ad_array *viewing); /* `viewing` is NULL for a new storage */
 void arrays_discard(int count, ad_array **arrays);      /* sets each to NULL */
 
+/* arrays_discard(), after their request has failed with `status`. Returns that. */
+ad_status arrays_fail(ad_status status, int count, ad_array **arrays);
+
 /* Sets the arrays' descriptions from a reply. */
 ad_status arrays_describe(ad_client *client, const reply *r, int count, ad_array *const *arrays,
                           ad_error *err);
@@ -192,6 +229,10 @@ void array_release(ad_array *x);
 
 /* Queues a release, and sends it if it is urgent. A failure is left for the next call to report. */
 void handle_release(ad_client *client, uint64_t handle, bool urgent);
+
+/* If the request that was to make a handle was given up, the daemon may make it all the same. This
+ * releases it then. Returns `status`. */
+ad_status handle_disown(ad_client *client, uint64_t handle, ad_status status);
 
 /* ---- record.c and graph.c ------------------------------------------------------------------ */
 

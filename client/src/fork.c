@@ -15,9 +15,11 @@ static void prepare_client(ad_client *client) {
     error_set(err, AD_NO_DAEMON, "the process forked.");
     if (client->link_handles == 0)
         return; /* the child can connect for itself, if it ever needs to */
-    if (link_call_for_descriptor(client, EMPTY_REQUEST(FORK, fork), &client->child_socket, &unused,
-                                 err) == AD_OK)
-        return;
+    client->patience = PATIENCE_ENDLESS;
+    const ad_status status = link_call_for_descriptor(client, EMPTY_REQUEST(FORK, fork),
+                                                      &client->child_socket, &unused, err);
+    client->patience = PATIENCE_OF_HOOKS;
+    if (status == AD_OK) return;
     client->ending_is_news = client->socket < 0;
     error_prefix(err, "fork() could not pass it on: ");
 }
@@ -26,8 +28,8 @@ static void prepare_client(ad_client *client) {
 static void before_fork(void) {
     pthread_mutex_lock(&clients_lock);
     for (ad_client *client = clients; client; client = client->next) {
-        pthread_mutex_lock(&client->turnstile);
-        pthread_mutex_lock(&client->lock);
+        client_take(client, &client->turnstile);
+        client_take(client, &client->lock);
         prepare_client(client);
     }
 }

@@ -67,7 +67,8 @@ ad_status graph_define(ad_graph *graph, ad_error *err) {
                              (size_t)graph->capture_count,
                              captures};
     reply r;
-    TRY(link_call(client, REQUEST(DEFINE, define, &define), &r, err));
+    TRY(handle_disown(client, graph->handle,
+                      link_call(client, REQUEST(DEFINE, define, &define), &r, err)));
     const ad_status status = graph->finished ? AD_OK : learn_outputs(graph, r.message, err);
     reply_free(&r);
     TRY(status);
@@ -116,7 +117,7 @@ static ad_status replay_locked(ad_graph *graph, int input_count, ad_array *const
 
     TRY(arrays_create(client, output_count, outputs, err));
     const ad_status status = send_replay(graph, inputs, outputs, err);
-    if (status != AD_OK) arrays_discard(output_count, outputs);
+    if (status != AD_OK) arrays_fail(status, output_count, outputs);
     for (int i = 0; status == AD_OK && i < output_count; i++) {
         outputs[i]->desc = graph->signature.out[i];
         array_adopt(outputs[i], NULL);

@@ -95,8 +95,7 @@ static ad_status open_locked(ad_client *client, Arrayd__Open *open, ad_array **a
     TRY(link_ready(client, err));
     TRY(arrays_create(client, (int)open->n_members, arrays, err));
     const ad_status status = open_into(client, open, arrays, err);
-    if (status != AD_OK) arrays_discard((int)open->n_members, arrays);
-    return status;
+    return status == AD_OK ? AD_OK : arrays_fail(status, (int)open->n_members, arrays);
 }
 
 ad_status open_version(ad_client *client, const char *name, uint64_t version, int count,
@@ -142,7 +141,7 @@ ad_status array_revive(ad_array *x, ad_error *err) {
             err, AD_DAEMON_RESTARTED, "Open the name again.",
             "the array went with its connection, and its version of %s is no longer there.",
             name_text(o->name, strlen(o->name)).text);
-    TRY(status);
+    TRY(handle_disown(x->client, x->handle, status));
     x->epoch = x->client->epoch;
     x->client->link_handles++;
     return AD_OK;

@@ -52,7 +52,8 @@ static bool is_urgent(const submission *s) {
 static ad_status queue(const submission *s, size_t bytes, ad_error *err) {
     const op_node *node = s->node;
     TRY(link_queue(s->client, bytes, err));
-    if (is_urgent(s)) TRY(link_flush(s->client, err));
+    /* A new array waits for the write that will fill it. */
+    if (node->code != OP_ALLOC && is_urgent(s)) TRY(link_offer(s->client, err));
     for (int i = 0; i < s->output_count; i++)
         s->outputs[i]->desc = node->out[i];
     return AD_OK;
@@ -102,8 +103,7 @@ ad_status submit_locked(ad_client *client, op_node *node, const ad_array *const 
     if (op_lookup(node->code)->writes_first) inputs[0]->backing->writes++;
     TRY(arrays_create(s->client, s->output_count, s->outputs, err));
     const ad_status status = send_op(s, err);
-    if (status != AD_OK) arrays_discard(s->output_count, s->outputs);
-    return status;
+    return status == AD_OK ? AD_OK : arrays_fail(status, s->output_count, s->outputs);
 }
 
 ad_status submit(ad_client *client, op_node *node, int input_count, const ad_array *const *inputs,

@@ -57,7 +57,8 @@ ad_array *ad_attach(ad_client *client, const ad_token *token) {
     client_lock(client);
     ad_status status = link_ready(client, &err);
     if (status == AD_OK) status = arrays_create(client, 1, &x, &err);
-    if (status == AD_OK && (status = attach_into(x, token, &err)) != AD_OK) arrays_discard(1, &x);
+    if (status == AD_OK && (status = attach_into(x, token, &err)) != AD_OK)
+        arrays_fail(status, 1, &x);
     finish(client, status, "attach", &err);
     return x;
 }

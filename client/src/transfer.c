@@ -1,13 +1,16 @@
-/* Reading, writing and mapping. Small data travels in the frame. Bulk data goes through the two
- * halves of the staging buffer, so that this process copies one while the daemon copies the other.
- */
+/* Reading, writing and mapping. Small data travels in the frame, and the rest through the staging
+ * buffer. Bulk data takes its first two thirds in turn, so that this process copies one while the
+ * daemon copies the other. The last third holds the data of queued writes. */
 #include <string.h>
 
 #include "client.h"
 
-/* A write in the frame can be queued, which is worth more copying than a read's reply is. */
-#define INLINE_WRITE_BYTES ((size_t)256 << 10)
-#define INLINE_READ_BYTES ((size_t)32 << 10)
+/* The frame costs three more copies than the staging buffer. A write can be queued in it when
+ * the buffer is full. */
+#define INLINE_BYTES ((size_t)32 << 10)
+#define QUEUED_INLINE_BYTES ((size_t)256 << 10)
+#define STAGING_GRAIN \
+    256 /* keeps the buffer's parts aligned for any dtype, and for a GPU's copies */
 
 typedef struct movement {
     const ad_array *x;
@@ -20,110 +23,180 @@ static size_t bytes_of(const movement *m) {
     return (size_t)m->count * ad_dtype_size(m->x->desc.dtype);
 }
 
-/* `staging_offset` is -1 for data in the frame. */
-static ad_status pack(const movement *m, int64_t staging_offset, bool more, size_t *bytes,
-                      ad_error *err) {
-    const bool staged = staging_offset >= 0;
-    const uint64_t offset = staged ? (uint64_t)staging_offset : 0;
-    if (!m->writes) {
-        Arrayd__Read read = {PROTOBUF_C_MESSAGE_INIT(&arrayd__read__descriptor),
-                             m->x->handle,
-                             m->first,
-                             m->count,
-                             staged,
-                             offset};
-        return link_pack(m->x->client, REQUEST(READ, read, &read), 0, bytes, err);
-    }
-    const ProtobufCBinaryData data = {staged ? 0 : bytes_of(m), (uint8_t *)m->data};
+static size_t whole_grains(size_t bytes) {
+    return (bytes + STAGING_GRAIN - 1) / STAGING_GRAIN * STAGING_GRAIN;
+}
+
+static size_t third_of_staging(const ad_client *client) {
+    return client->staging_bytes / 3 / STAGING_GRAIN * STAGING_GRAIN;
+}
+
+static ad_status stage(ad_client *client, ad_error *err) {
+    return client->staging ? AD_OK
+                           : link_map(client, EMPTY_REQUEST(STAGE, stage), true, &client->staging,
+                                      &client->staging_bytes, err);
+}
+
+/* `staged` is a place in the staging buffer, or NULL for data in the frame. */
+static Arrayd__Read read_of(const movement *m, const char *staged) {
+    return (Arrayd__Read){PROTOBUF_C_MESSAGE_INIT(&arrayd__read__descriptor),
+                          m->x->handle,
+                          m->first,
+                          m->count,
+                          staged != NULL,
+                          staged ? (uint64_t)(staged - m->x->client->staging) : 0};
+}
+
+/* It also puts a write's data in its place. */
+static ad_status pack(const movement *m, char *staged, bool more, size_t *bytes, ad_error *err) {
+    Arrayd__Read read = read_of(m, staged);
+    if (!m->writes) return link_pack(m->x->client, REQUEST(READ, read, &read), 0, bytes, err);
+    if (staged) memcpy(staged, m->data, bytes_of(m));
     Arrayd__Write write = {PROTOBUF_C_MESSAGE_INIT(&arrayd__write__descriptor),
-                           m->x->handle,
-                           m->first,
-                           m->count,
-                           staged,
-                           offset,
-                           data,
+                           read.handle,
+                           read.first,
+                           read.count,
+                           read.staged,
+                           read.staging_offset,
+                           {staged ? 0 : bytes_of(m), (uint8_t *)m->data},
                            more};
     return link_pack(m->x->client, REQUEST(WRITE, write, &write), 0, bytes, err);
 }
 
-static ad_status move_inline(const movement *m, ad_error *err) {
-    ad_client *client = m->x->client;
-    size_t bytes;
-    TRY(pack(m, -1, false, &bytes, err));
-    if (m->writes && client->predicts && m->x->desc.placement == AD_DEVICE &&
-        !m->x->backing->shared)
-        return link_queue(client, bytes, err);
-
+/* Reads arrays that fit a reply together, or else the first two thirds of the staging buffer. */
+static ad_status read_at_once(int count, const movement *reads, bool staged, ad_error *err) {
+    ad_client *client = reads[0].x->client;
+    Arrayd__Read parts[MAX_READS], *listed[MAX_READS];
+    size_t total = 0;
+    for (int i = 0; i < count; i++) {
+        parts[i] = read_of(&reads[i], staged ? client->staging + total : NULL);
+        listed[i] = &parts[i];
+        total += staged ? whole_grains(bytes_of(&reads[i])) : bytes_of(&reads[i]);
+    }
+    Arrayd__Reads all = {PROTOBUF_C_MESSAGE_INIT(&arrayd__reads__descriptor), (size_t)count,
+                         listed};
     reply r;
-    TRY(link_send(client, bytes, err));
-    TRY(link_receive(client, &r, err));
-    const ProtobufCBinaryData data = r.message->data;
-    const bool understood = data.len == (m->writes ? 0 : bytes_of(m));
-    if (understood && m->data && data.len > 0) memcpy(m->data, data.data, data.len);
+    TRY(link_call(client, count == 1 ? REQUEST(READ, read, parts) : REQUEST(READS, reads, &all), &r,
+                  err));
+    const bool understood = r.message->data.len == (staged ? 0 : total);
+    for (size_t i = 0, done = 0; understood && i < (size_t)count; i++) {
+        const size_t bytes = bytes_of(&reads[i]);
+        if (bytes > 0)
+            memcpy(reads[i].data,
+                   staged ? client->staging + parts[i].staging_offset
+                          : (char *)r.message->data.data + done,
+                   bytes);
+        done += bytes;
+    }
     reply_free(&r);
     return understood ? AD_OK : link_misunderstood(client, err);
 }
 
-/* Piece `index` of a movement that goes `step` elements at a time, and its half of the buffer. */
-static movement piece(const movement *whole, int64_t index, int64_t step, char **half) {
+/* Piece `index` of a movement that goes `step` elements at a time, and its part of the buffer. */
+static movement piece(const movement *whole, int64_t index, int64_t step, char **part) {
     const ad_client *client = whole->x->client;
     const int64_t done = index * step, size = (int64_t)ad_dtype_size(whole->x->desc.dtype);
-    *half = client->staging + index % 2 * step * size;
+    *part = client->staging + index % 2 * step * size;
     return (movement){whole->x, whole->writes, whole->first + done,
                       whole->count - done < step ? whole->count - done : step,
                       whole->data + done * size};
 }
 
 static ad_status start_piece(const movement *whole, int64_t index, int64_t step, ad_error *err) {
-    ad_client *client = whole->x->client;
-    char *half;
+    char *part;
     size_t bytes;
-    const movement m = piece(whole, index, step, &half);
-    if (m.writes) memcpy(half, m.data, bytes_of(&m));
-    TRY(pack(&m, half - client->staging, (index + 1) * step < whole->count, &bytes, err));
-    return link_send(client, bytes, err);
+    const movement m = piece(whole, index, step, &part);
+    TRY(pack(&m, part, (index + 1) * step < whole->count, &bytes, err));
+    return link_send(whole->x->client, bytes, err);
 }
 
-static ad_status finish_piece(const movement *whole, int64_t index, int64_t step, ad_error *err) {
+static ad_status receive_nothing(ad_client *client, ad_error *err) {
     reply r;
-    TRY(link_receive(whole->x->client, &r, err));
+    TRY(link_receive(client, &r, err));
     reply_free(&r);
-    char *half;
-    const movement m = piece(whole, index, step, &half);
-    if (!m.writes) memcpy(m.data, half, bytes_of(&m));
     return AD_OK;
 }
 
-static ad_status move_staged(const movement *m, ad_error *err) {
+static ad_status finish_piece(const movement *whole, int64_t index, int64_t step, ad_error *err) {
+    TRY(receive_nothing(whole->x->client, err));
+    char *part;
+    const movement m = piece(whole, index, step, &part);
+    if (!m.writes) memcpy(m.data, part, bytes_of(&m));
+    return AD_OK;
+}
+
+static ad_status move_in_pieces(const movement *m, ad_error *err) {
     ad_client *client = m->x->client;
-    if (!client->staging)
-        TRY(link_map(client, EMPTY_REQUEST(STAGE, stage), true, &client->staging,
-                     &client->staging_bytes, err));
-    const int64_t step = (int64_t)(client->staging_bytes / 2 / ad_dtype_size(m->x->desc.dtype));
+    TRY(stage(client, err));
+    TRY(link_catch_up(client, err)); /* a call that was given up may be using the buffer */
+    const int64_t step = (int64_t)(third_of_staging(client) / ad_dtype_size(m->x->desc.dtype));
     const int64_t pieces = (m->count + step - 1) / step;
 
     /* The first piece of a write goes alone. If it is refused, the array is still whole. */
+    if (m->writes && pieces > 1) client->patience = PATIENCE_ENDLESS;
     ad_status status = AD_OK;
-    int64_t started = 0, finished = 0;
-    while (status == AD_OK && finished < pieces) {
+    for (int64_t started = 0, finished = 0; status == AD_OK && finished < pieces;) {
         const int64_t window = m->writes && finished == 0 ? 1 : 2;
         status = started < pieces && started - finished < window
                      ? start_piece(m, started++, step, err)
                      : finish_piece(m, finished++, step, err);
     }
-    ad_error later;
-    while (client->socket >= 0 && finished < started)
-        (void)finish_piece(m, finished++, step, &later);
+    client->patience = PATIENCE_ENDLESS;
+    for (ad_error later; client->unanswered > client->abandoned;)
+        (void)receive_nothing(client, &later);
+    client->patience = PATIENCE_OF_HOOKS;
     return status;
 }
 
-static ad_status move_locked(const movement *m, ad_error *err) {
+/* Room for a queued write in the last third of the staging buffer, or NULL. */
+static char *reserve(ad_client *client, size_t bytes) {
+    const size_t third = third_of_staging(client), used = client->staged_writes_bytes;
+    if (bytes > third - used) return NULL;
+    client->staged_writes_bytes += whole_grains(bytes);
+    return client->staging + 2 * third + used;
+}
+
+static ad_status write_out(const movement *m, ad_error *err) {
+    ad_client *client = m->x->client;
+    const bool queues =
+        client->predicts && m->x->desc.placement == AD_DEVICE && !m->x->backing->shared;
+    char *staged = NULL;
+    if (bytes_of(m) > INLINE_BYTES) {
+        TRY(stage(client, err));
+        staged = queues ? reserve(client, bytes_of(m)) : NULL;
+        if (!staged && (!queues || bytes_of(m) > QUEUED_INLINE_BYTES))
+            return move_in_pieces(m, err);
+    }
+    size_t bytes;
+    TRY(pack(m, staged, false, &bytes, err));
+    if (queues) return link_queue(client, bytes, err);
+    TRY(link_send(client, bytes, err));
+    return receive_nothing(client, err);
+}
+
+static ad_status read_in(int count, const movement *reads, ad_error *err) {
+    ad_client *client = reads[0].x->client;
+    size_t total = 0;
+    for (int i = 0; i < count; i++)
+        total += whole_grains(bytes_of(&reads[i]));
+    if (total <= INLINE_BYTES) return read_at_once(count, reads, false, err);
+    TRY(stage(client, err));
+    if (total <= third_of_staging(client)) return read_at_once(count, reads, true, err);
+    for (int i = 0; i < count; i++)
+        TRY(bytes_of(&reads[i]) > 0 ? move_in_pieces(&reads[i], err)
+                                    : read_at_once(1, &reads[i], false, err));
+    return AD_OK;
+}
+
+static ad_status check(const movement *m, ad_error *err) {
     TRY(range_check(&m->x->desc, m->first, m->count, m->writes, err));
+    return m->data || m->count == 0 ? AD_OK : fail(err, AD_INVALID_ARGUMENT, "the buffer is NULL.");
+}
+
+static ad_status move_locked(const movement *m, ad_error *err) {
+    TRY(check(m, err));
     m->x->backing->writes += m->writes;
-    if (!m->data && m->count > 0) return fail(err, AD_INVALID_ARGUMENT, "the buffer is NULL.");
-    return bytes_of(m) <= (m->writes ? INLINE_WRITE_BYTES : INLINE_READ_BYTES)
-               ? move_inline(m, err)
-               : move_staged(m, err);
+    return m->writes ? write_out(m, err) : read_in(1, m, err);
 }
 
 static ad_status move(movement m) {
@@ -134,15 +207,47 @@ static ad_status move(movement m) {
     return finish(m.x->client, status == AD_OK ? move_locked(&m, &err) : status, op, &err);
 }
 
-static ad_status move_whole(const ad_array *x, bool writes, char *data, size_t bytes) {
-    if (!x || bytes == desc_bytes(&x->desc))
-        return move((movement){x, writes, 0, x ? desc_size(&x->desc) : 0, data});
-    ad_error err;
-    error_set(&err, AD_SHAPE_MISMATCH, "the buffer has %zu bytes, but %s of shape %s takes %zu.",
+static ad_status check_whole(const ad_array *x, size_t bytes, ad_error *err) {
+    if (bytes == desc_bytes(&x->desc)) return AD_OK;
+    error_set(err, AD_SHAPE_MISMATCH, "the buffer has %zu bytes, but %s of shape %s takes %zu.",
               bytes, ad_dtype_name(x->desc.dtype), desc_shape_text(&x->desc).text,
               desc_bytes(&x->desc));
-    err.expected = (ad_traits){x->desc.dtype, .shape = desc_shape(&x->desc)};
-    return report(AD_SHAPE_MISMATCH, writes ? "write" : "read", &err);
+    err->expected = (ad_traits){x->desc.dtype, .shape = desc_shape(&x->desc)};
+    return AD_SHAPE_MISMATCH;
+}
+
+static ad_status move_whole(const ad_array *x, bool writes, char *data, size_t bytes) {
+    ad_error err;
+    if (x) TRY(report(check_whole(x, bytes, &err), writes ? "write" : "read", &err));
+    return move((movement){x, writes, 0, x ? desc_size(&x->desc) : 0, data});
+}
+
+static ad_status read_together_locked(int count, ad_array *const *arrays, void *const *data,
+                                      const size_t *bytes, ad_error *err) {
+    movement reads[MAX_READS];
+    TRY(link_ready(arrays[0]->client, err));
+    for (int i = 0; i < count; i++) {
+        reads[i] = (movement){arrays[i], false, 0, desc_size(&arrays[i]->desc), data[i]};
+        TRY(array_ready(arrays[0]->client, arrays[i], err));
+        TRY(check_whole(arrays[i], bytes[i], err));
+        TRY(check(&reads[i], err));
+    }
+    return read_in(count, reads, err);
+}
+
+ad_status ad_read_together(int count, ad_array *const *arrays, void *const *data,
+                           const size_t *bytes) {
+    if (!arrays || !data || !bytes) return report_null("read");
+    ad_error err;
+    if (count < 1 || count > MAX_READS)
+        return report(fail(&err, count < 1 ? AD_INVALID_ARGUMENT : AD_LIMIT_EXCEEDED,
+                           "1 to %d arrays can be read together, not %d.", MAX_READS, count),
+                      "read", &err);
+    for (int i = 0; i < count; i++)
+        if (!arrays[i]) return report_null("read");
+    client_lock(arrays[0]->client);
+    return finish(arrays[0]->client, read_together_locked(count, arrays, data, bytes, &err), "read",
+                  &err);
 }
 
 ad_status ad_read(const ad_array *x, void *data, size_t bytes) {

@@ -37,6 +37,13 @@ ad_status batch_add(batch *b, const op_node *node, handle *const *in, handle *co
     return AD_OK;
 }
 
+void batch_skip_zeros(batch *b, const handle *h) {
+    const program *p = &b->program;
+    const step *last = p->step_count > 0 ? &p->steps[p->step_count - 1] : NULL;
+    if (last && last->code == OP_ALLOC && last->first_output == h->batch_slot - 1)
+        b->bindings[last->first_output].needs_no_zeros = true;
+}
+
 static handle *handle_of(const batch *b, const tenant *t, int index) {
     handle *h = handle_lookup(t, b->bindings[index].handle);
     return h && h->batch_slot == index + 1 ? h : NULL;
@@ -64,6 +71,9 @@ static ad_status run_sink(const batch *b, tenant *t, op_node *node, int sink,
     const step *s = &b->program.steps[sink];
     storage *in[OP_MAX_INPUTS], *out[OP_MAX_OUTPUTS];
     TRY(tenant_check_cancelled(t, err));
+    if (s->code == OP_ALLOC && b->bindings[s->first_output].needs_no_zeros)
+        return storage_create(t, t->account, AD_DEVICE, desc_bytes(&node->out[0]),
+                              &b->bindings[s->first_output].storage, err);
     for (int i = 0; i < reads->count; i++) {
         const binding *bound = root_binding(b, reads->values[i]);
         if (bound->poison) return tenant_meet(t, bound->poison, err);

@@ -101,10 +101,6 @@ ad_status transfer_range(tenant *t, const handle *h, bool writes, const element_
     job_rewind(&j, 0);
     storage_leave(l, &a, 1);
     t->counters.scratch_bytes = scratch_of_last_op;
-    if (range->pinned) {
-        ad_error later;
-        const ad_status waited = lane_wait(l, status == AD_OK ? err : &later);
-        if (status == AD_OK) status = waited;
-    }
+    t->host_in_flight |= range->pinned && l == &t->device;
     return status;
 }

@@ -15,6 +15,7 @@ typedef struct element_range {
     bool pinned;
 } element_range;
 
-/* Reads or writes a range, and is done with the buffer when it returns. */
+/* Reads or writes a range. It is done with the buffer when it returns, or with a pinned one by the
+ * next reply. */
 ad_status transfer_range(tenant *t, const handle *h, bool writes, const element_range *range,
                          ad_error *err);

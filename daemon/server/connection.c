@@ -12,7 +12,9 @@
 #include "server/requests.h"
 #include "wire/codec.h"
 
+#define NEXT_FRAME_SPIN_NS 200000 /* what a busy client takes between a reply and its next call */
 #define RETIRE_POLL_MS 2
+#define REST_AFTER_MS 20
 #define LINGER_POLL_MS 100
 
 ad_status connection_create(server *owner, store *st, int socket, const credentials *who,
@@ -84,6 +86,8 @@ static void exit_if_device_lost(connection *c, ad_status status, bool tell_clien
     if (status != AD_DEVICE_FAULT) return;
     log_client(LOG_ERR, &c->tenant.meter.who, status,
                "the device has failed, so the daemon is exiting: %s", err->message);
+    /* A client that has been told may connect again at once, and that is for the next daemon. */
+    atomic_store(&c->tenant.store->stopping, true);
     if (tell_client && !has_unread_replies(c)) send_error(c->socket, err);
     _exit(EXIT_FAILURE);
 }
@@ -193,18 +197,24 @@ static bool run_frame(connection *c, const uint8_t *frame, size_t bytes) {
     return !atomic_load(&c->tenant.cancelled) && (!call.field || run_call(c, &call));
 }
 
-/* Finished work would otherwise hold shared blocks for as long as the client stayed quiet. */
-static void retire_while_idle(connection *c) {
+/* Finished work would otherwise hold shared blocks, and the stream its spare memory, for as long as
+ * the client stayed quiet. */
+static void await_frame(connection *c) {
+    lane *device = &c->tenant.device;
+    const int first_ms = lane_retire(device) ? RETIRE_POLL_MS : REST_AFTER_MS;
+    if (!frame_reader_is_empty(&c->reader) ||
+        await_input(c->socket, &c->frame_spinner, NEXT_FRAME_SPIN_NS, first_ms))
+        return;
     struct pollfd input = {.fd = c->socket, .events = POLLIN};
-    while (lane_retire(&c->tenant.device) && frame_reader_is_empty(&c->reader) &&
-           poll(&input, 1, RETIRE_POLL_MS) == 0)
-        continue;
+    while (lane_retire(device))
+        if (poll(&input, 1, RETIRE_POLL_MS) > 0) return;
+    lane_rest(device);
 }
 
 bool connection_serve_frame(connection *c) {
     const uint8_t *frame;
     size_t bytes;
-    retire_while_idle(c);
+    await_frame(c);
     const int failure = frame_receive(&c->reader, c->socket, &frame, &bytes, NULL);
     if (!failure) return run_frame(c, frame, bytes);
 

@@ -15,6 +15,7 @@ typedef struct connection {
     batch batch; /* empty between frames */
 
     frame_reader reader;
+    spinner frame_spinner;
     shared_memory staging;
     bool staging_pinned;
     bool descriptor_sent; /* and perhaps not yet received */

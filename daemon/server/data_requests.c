@@ -1,10 +1,10 @@
-/* Requests that move elements in and out: Read, Write, Map, Export and Stage. */
+/* Requests that move elements in and out: Read, Reads, Write, Map, Export and Stage. */
 #include <inttypes.h>
 
 #include "ops/transfer.h"
 #include "server/requests.h"
 
-#define STAGING_BYTES ((size_t)4 << 20)
+#define STAGING_BYTES ((size_t)6 << 20)
 #define STAGING_ALIGNMENT 16 /* of the widest dtype */
 
 void staging_close(connection *c) {
@@ -16,6 +16,7 @@ void staging_close(connection *c) {
 
 ad_status serve_stage(connection *c, exchange *x, ad_error *err) {
     backend *device = c->tenant.store->device;
+    TRY(lane_wait(&c->tenant.device, err)); /* a queued write may be reading the old one */
     staging_close(c);
     TRY(shared_memory_create("arrayd staging", STAGING_BYTES, &c->staging, err));
     c->staging_pinned = device->ops->pin(device, c->staging.data, c->staging.bytes);
@@ -83,25 +84,63 @@ static ad_status use_staging(const connection *c, uint64_t offset, size_t bytes,
     return AD_OK;
 }
 
-ad_status serve_read(connection *c, exchange *x, ad_error *err) {
-    const Arrayd__Read *read = x->request->read;
-    handle *h;
-    TRY(handle_find(&c->tenant, read->handle, &h, err));
-    TRY(range_check(&h->desc, read->first, read->count, false, err));
-    element_range range = {read->first, read->count};
-    const size_t bytes = range_bytes(h, &range);
-    if (read->staged) {
-        TRY(use_staging(c, read->staging_offset, bytes, &range, err));
-    } else if (bytes > MAX_INLINE_BYTES) {
-        return fail_hint(err, AD_LIMIT_EXCEEDED,
-                         "Read it in ranges, or through the staging buffer.",
-                         "%zu bytes are past the limit of %d in a reply.", bytes, MAX_INLINE_BYTES);
-    } else {
-        range.buffer = arena_alloc(&x->memory, bytes);
-        if (!range.buffer) return fail_memory(err);
-        x->reply.data = (ProtobufCBinaryData){bytes, range.buffer};
+typedef struct reading {
+    handle *source;
+    element_range range;
+} reading;
+
+/* Adds the size of one that is not staged to *inline_bytes. */
+static ad_status check_read(connection *c, const Arrayd__Read *read, reading *out,
+                            size_t *inline_bytes, ad_error *err) {
+    TRY(handle_find(&c->tenant, read->handle, &out->source, err));
+    TRY(range_check(&out->source->desc, read->first, read->count, false, err));
+    out->range = (element_range){read->first, read->count};
+    const size_t bytes = range_bytes(out->source, &out->range);
+    if (read->staged) return use_staging(c, read->staging_offset, bytes, &out->range, err);
+    *inline_bytes += bytes;
+    if (*inline_bytes <= MAX_INLINE_BYTES) return AD_OK;
+    return fail_hint(err, AD_LIMIT_EXCEEDED, "Read it in ranges, or through the staging buffer.",
+                     "%zu bytes are past the limit of %d in a reply.", *inline_bytes,
+                     MAX_INLINE_BYTES);
+}
+
+/* Kernels need their elements aligned, so a read lands a little further on and is moved back. */
+static ad_status read_inline(tenant *t, reading *r, exchange *x, ad_error *err) {
+    ProtobufCBinaryData *data = &x->reply.data;
+    const size_t bytes = range_bytes(r->source, &r->range);
+    r->range.buffer =
+        data->data + (data->len + STAGING_ALIGNMENT - 1) / STAGING_ALIGNMENT * STAGING_ALIGNMENT;
+    TRY(transfer_range(t, r->source, false, &r->range, err));
+    memmove(data->data + data->len, r->range.buffer, bytes);
+    data->len += bytes;
+    return AD_OK;
+}
+
+static ad_status read_all(connection *c, size_t count, Arrayd__Read *const *reads, exchange *x,
+                          ad_error *err) {
+    if (count > MAX_READS)
+        return fail(err, AD_LIMIT_EXCEEDED, "%zu reads are past the limit of %d.", count,
+                    MAX_READS);
+    reading readings[MAX_READS];
+    size_t inline_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        TRY(check_read(c, reads[i], &readings[i], &inline_bytes, err));
+    x->reply.data.data = arena_alloc(&x->memory, inline_bytes + STAGING_ALIGNMENT);
+    if (!x->reply.data.data) return fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        reading *r = &readings[i];
+        TRY(reads[i]->staged ? transfer_range(&c->tenant, r->source, false, &r->range, err)
+                             : read_inline(&c->tenant, r, x, err));
     }
-    return transfer_range(&c->tenant, h, false, &range, err);
+    return AD_OK;
+}
+
+ad_status serve_read(connection *c, exchange *x, ad_error *err) {
+    return read_all(c, 1, &x->request->read, x, err);
+}
+
+ad_status serve_reads(connection *c, exchange *x, ad_error *err) {
+    return read_all(c, x->request->reads->n_reads, x->request->reads->reads, x, err);
 }
 
 static ad_status write_to(connection *c, handle *h, const Arrayd__Write *write, ad_error *err) {
@@ -118,7 +157,11 @@ static ad_status write_to(connection *c, handle *h, const Arrayd__Write *write, 
 ad_status serve_write(connection *c, exchange *x, ad_error *err) {
     tenant *t = &c->tenant;
     const Arrayd__Write *write = x->request->write;
-    handle *h;
+    handle *h = handle_lookup(t, write->handle);
+    /* Such a write either fills the array or poisons it. */
+    if (h && x->queued && !write->more && write->first == 0 && write->count == desc_size(&h->desc))
+        batch_skip_zeros(&c->batch, h);
+    TRY(batch_run(&c->batch, t, err));
     TRY(handle_find(t, write->handle, &h, err));
     const uint64_t launches = t->counters.launches;
     const bool may_write = !h->desc.read_only; /* or a reader could poison it by going away */

@@ -169,6 +169,7 @@ ad_status serve_release(connection *c, exchange *x, ad_error *err) {
     const Arrayd__Release *release = x->request->release;
     ad_status status = AD_OK;
     for (size_t i = 0; i < release->n_handles; i++)
-        if (handle_release(&c->tenant, release->handles[i], err) != AD_OK) status = err->code;
+        if (handle_release(&c->tenant, release->handles[i], err) != AD_OK && !release->if_present)
+            status = err->code;
     return status;
 }

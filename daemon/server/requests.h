@@ -21,7 +21,7 @@ typedef ad_status request_handler(connection *c, exchange *x, ad_error *err);
 request_handler serve_request; /* any kind; its errors name the op */
 
 request_handler serve_op, serve_define, serve_replay, serve_release;
-request_handler serve_read, serve_write, serve_map, serve_export, serve_stage;
+request_handler serve_read, serve_reads, serve_write, serve_map, serve_export, serve_stage;
 request_handler serve_publish, serve_open, serve_is_current, serve_grant, serve_remove, serve_list;
 request_handler serve_share, serve_attach, serve_fork;
 request_handler serve_clients, serve_metrics;

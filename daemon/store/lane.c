@@ -36,11 +36,16 @@ static ad_status give_scratch(void *context, size_t bytes, void **out, ad_error 
     return status;
 }
 
+static bool spin_for_work(void *context, spin_probe *done, void *work) {
+    return spin_until(&((lane *)context)->spinner, SPIN_FOR_WORK_NS, done, work);
+}
+
 ad_status lane_open(lane *l, tenant *t, ad_placement placement, ad_error *err) {
     *l = (lane){.tenant = t, .placement = placement};
     backend *b = placement == AD_DEVICE ? t->store->device : t->store->host;
     atomic_bool *progressed = placement == AD_DEVICE ? &t->store->roster.progressed : NULL;
-    const stream_owner owner = {{t->account->user, &t->cancelled, progressed}, give_scratch, l};
+    const stream_owner owner = {
+        {t->account->user, &t->cancelled, progressed}, give_scratch, l, spin_for_work};
     return b->ops->stream_open(b, &owner, &l->stream, err);
 }
 
@@ -118,6 +123,10 @@ bool lane_shed(lane *l) {
     (void)lane_wait(l, &lost);
     l->busy = true; /* the caller is in the middle of an op */
     return true;
+}
+
+void lane_rest(lane *l) {
+    if (ops_of(l)->stream_rest) ops_of(l)->stream_rest(l->stream);
 }
 
 static ad_status follow(lane *l, const block *b, const hold *list, ad_error *err) {

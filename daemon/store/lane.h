@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/block.h"
+#include "wire/spin.h"
 
 typedef struct tenant tenant;
 
@@ -17,6 +18,7 @@ struct lane {
     ad_placement placement;
     stream *stream;
     bool busy; /* work may be in flight */
+    spinner spinner;
 
     struct flight *flights; /* work on shared blocks, oldest first */
 
@@ -58,6 +60,8 @@ bool lane_retire(lane *l);
 
 /* The same, waiting for all of it. Returns whether there was any. */
 bool lane_shed(lane *l);
+
+void lane_rest(lane *l); /* its client has gone quiet */
 
 /* Call after each launch, with the elements or multiply-adds in it. Waits while too much is in
  * flight, so that a client's work can be cancelled soon and others' is not queued behind it. */

@@ -44,6 +44,7 @@ static const backend_ops cuda_ops = {
     .stream_open = cuda_stream_open,
     .stream_close = cuda_stream_close,
     .stream_wait = cuda_stream_wait,
+    .stream_rest = cuda_stream_rest,
     .alloc = cuda_alloc,
     .release = cuda_release,
     .exportable_alloc = cuda_exportable_alloc,

@@ -1,8 +1,14 @@
 /* The one stream-ordered pool, and pinning. */
+#include <string.h>
+
 #include "cuda/runtime.h"
 
 /* Kept from clients, for what CUDA allocates itself: streams, kernels and library handles. */
 #define MAX_HEADROOM_BYTES (UINT64_C(2) << 30)
+
+/* A busy client asks for the same few sizes in every request. Its stream keeps them, since the
+ * pool's calls take a lock that all streams share. The stream's order makes reuse safe. */
+#define MAX_SPARE_BYTES ((size_t)2 << 20)
 
 ad_status cuda_memory_open(cuda_backend *cuda, ad_error *err) {
     const struct cudaMemPoolProps properties = {
@@ -44,7 +50,32 @@ ad_status cuda_no_room(size_t bytes, ad_error *err) {
     return fail(err, AD_OUT_OF_MEMORY, "the GPU has no room for %s.", bytes_text(bytes).text);
 }
 
+static void *take_spare(cuda_stream *s, int index) {
+    const struct spare taken = s->spares[index];
+    s->spare_bytes -= taken.bytes;
+    s->spare_count--;
+    memmove(&s->spares[index], &s->spares[index + 1],
+            (size_t)(s->spare_count - index) * sizeof taken);
+    return taken.memory;
+}
+
+static void free_oldest_spare(stream *s) {
+    cudaFreeAsync(take_spare((cuda_stream *)s, 0), cuda_stream_of(s));
+}
+
+void cuda_stream_rest(stream *s) {
+    while (((cuda_stream *)s)->spare_count > 0)
+        free_oldest_spare(s);
+}
+
 ad_status cuda_alloc(stream *s, size_t bytes, void **out, ad_error *err) {
+    cuda_stream *own = (cuda_stream *)s;
+    for (int i = own->spare_count - 1; i >= 0; i--) {
+        if (own->spares[i].bytes != bytes) continue;
+        *out = take_spare(own, i);
+        return AD_OK;
+    }
+
     cuda_backend *cuda = (cuda_backend *)s->backend;
     cudaStream_t handle = cuda_stream_of(s);
     atomic_store_explicit(&cuda->allocated_since_trim, true, memory_order_relaxed);
@@ -52,6 +83,7 @@ ad_status cuda_alloc(stream *s, size_t bytes, void **out, ad_error *err) {
     void *memory;
     cudaError_t error = cudaMallocFromPoolAsync(&memory, bytes, cuda->memory, handle);
     if (error == cudaErrorMemoryAllocation) {
+        cuda_stream_rest(s);
         error = cuda_make_room(cuda); /* waiting beats failing */
         if (error == cudaSuccess)
             error = cudaMallocFromPoolAsync(&memory, bytes, cuda->memory, handle);
@@ -63,8 +95,15 @@ ad_status cuda_alloc(stream *s, size_t bytes, void **out, ad_error *err) {
 }
 
 void cuda_release(stream *s, void *memory, size_t bytes) {
-    (void)bytes;
-    cudaFreeAsync(memory, cuda_stream_of(s));
+    if (bytes > MAX_SPARE_BYTES) {
+        cudaFreeAsync(memory, cuda_stream_of(s));
+        return;
+    }
+    cuda_stream *own = (cuda_stream *)s;
+    while (own->spare_count == MAX_SPARES || own->spare_bytes + bytes > MAX_SPARE_BYTES)
+        free_oldest_spare(s);
+    own->spares[own->spare_count++] = (struct spare){memory, bytes};
+    own->spare_bytes += bytes;
 }
 
 /* The pool is idle if nothing was allocated between two calls. */

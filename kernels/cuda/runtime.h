@@ -30,6 +30,21 @@ typedef struct cuda_backend {
     struct conv_state *conv;
 } cuda_backend;
 
+#define MAX_SPARES 16
+
+typedef struct cuda_stream {
+    stream base;
+    cudaStream_t handle;
+
+    /* Small blocks that it has released, oldest first. memory.c has the reason. */
+    struct spare {
+        void *memory;
+        size_t bytes;
+    } spares[MAX_SPARES];
+    int spare_count;
+    size_t spare_bytes;
+} cuda_stream;
+
 /* The current device is per-thread state, and entries are called from any thread, so each begins
  * with this or with cuda_stream_of(). */
 cuda_backend *cuda_enter(backend *b);
@@ -88,6 +103,7 @@ ad_status cuda_memory_open(cuda_backend *cuda, ad_error *err);
 void cuda_memory_close(cuda_backend *cuda);
 ad_status cuda_alloc(stream *s, size_t bytes, void **out, ad_error *err);
 void cuda_release(stream *s, void *memory, size_t bytes);
+void cuda_stream_rest(stream *s);
 bool cuda_trim(backend *b);
 bool cuda_pin(backend *b, void *memory, size_t bytes);
 void cuda_unpin(backend *b, void *memory);

@@ -63,11 +63,21 @@ static ad_status check_copy(cudaError_t error, ad_error *err) {
     return cuda_check(error, "copying between host and device", err);
 }
 
-static ad_status upload(stage *st, cudaStream_t handle, char *to, const char *from, size_t bytes,
+static bool has_passed(void *event) {
+    return cuda_event_passed(event);
+}
+
+static ad_status await_chunk(stream *s, cudaEvent_t copied, ad_error *err) {
+    if (s->owner.spin) s->owner.spin(s->owner.context, has_passed, copied);
+    return check_copy(cudaEventSynchronize(copied), err);
+}
+
+static ad_status upload(stage *st, stream *s, char *to, const char *from, size_t bytes,
                         ad_error *err) {
+    cudaStream_t handle = cuda_stream_of(s);
     for (size_t i = 0; i * CHUNK_BYTES < bytes; i++) {
         const size_t at = i * CHUNK_BYTES, size = chunk_bytes(i, bytes);
-        if (i >= 2) TRY(check_copy(cudaEventSynchronize(st->copied[i % 2]), err));
+        if (i >= 2) TRY(await_chunk(s, st->copied[i % 2], err));
         memcpy(st->chunk[i % 2], from + at, size);
         TRY(check_copy(
             cudaMemcpyAsync(to + at, st->chunk[i % 2], size, cudaMemcpyHostToDevice, handle), err));
@@ -76,8 +86,9 @@ static ad_status upload(stage *st, cudaStream_t handle, char *to, const char *fr
     return AD_OK;
 }
 
-static ad_status download(stage *st, cudaStream_t handle, char *to, const char *from, size_t bytes,
+static ad_status download(stage *st, stream *s, char *to, const char *from, size_t bytes,
                           ad_error *err) {
+    cudaStream_t handle = cuda_stream_of(s);
     const size_t chunks = (bytes + CHUNK_BYTES - 1) / CHUNK_BYTES;
     for (size_t queued = 0, done = 0; done < chunks; done++) {
         for (; queued < chunks && queued < done + 2; queued++) {
@@ -87,7 +98,7 @@ static ad_status download(stage *st, cudaStream_t handle, char *to, const char *
                            err));
             TRY(check_copy(cudaEventRecord(st->copied[queued % 2], handle), err));
         }
-        TRY(check_copy(cudaEventSynchronize(st->copied[done % 2]), err));
+        TRY(await_chunk(s, st->copied[done % 2], err));
         memcpy(to + done * CHUNK_BYTES, st->chunk[done % 2], chunk_bytes(done, bytes));
     }
     return AD_OK;
@@ -108,7 +119,7 @@ ad_status cuda_copy(stream *s, copy_direction direction, void *to, const void *f
         return cuda_stream_wait(s, err);
     }
     const ad_status status =
-        (direction == COPY_TO_DEVICE ? upload : download)(st, handle, to, from, bytes, err);
+        (direction == COPY_TO_DEVICE ? upload : download)(st, s, to, from, bytes, err);
     if (status != AD_OK) cudaStreamSynchronize(handle); /* a copy may have no event behind it */
     atomic_store(&st->borrowed, false);
     return status;

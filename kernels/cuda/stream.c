@@ -4,11 +4,6 @@
 
 #include "cuda/runtime.h"
 
-typedef struct cuda_stream {
-    stream base;
-    cudaStream_t handle;
-} cuda_stream;
-
 struct fence {
     cudaEvent_t event;
     fence *next; /* among the spares */
@@ -23,7 +18,7 @@ ad_status cuda_stream_open(backend *b, const stream_owner *owner, stream **out, 
     cuda_enter(b);
     cuda_stream *s = malloc(sizeof *s);
     if (!s) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a stream.");
-    s->base = (stream){b, *owner};
+    *s = (cuda_stream){.base = {b, *owner}};
     const ad_status status = cuda_check(
         cudaStreamCreateWithFlags(&s->handle, cudaStreamNonBlocking), "creating a stream", err);
     if (status == AD_OK)
@@ -34,14 +29,24 @@ ad_status cuda_stream_open(backend *b, const stream_owner *owner, stream **out, 
 }
 
 void cuda_stream_close(stream *s) {
+    cuda_stream_rest(s);
     cudaStream_t handle = cuda_stream_of(s);
     cudaStreamSynchronize(handle);
     cudaStreamDestroy(handle);
     free(s);
 }
 
+static bool is_drained(void *handle) {
+    const cudaError_t error = cudaStreamQuery(handle);
+    if (error != cudaSuccess) cudaGetLastError();
+    return error != cudaErrorNotReady;
+}
+
+/* The second call reports any fault, and after a spin that ended well it returns at once. */
 ad_status cuda_stream_wait(stream *s, ad_error *err) {
-    return cuda_check(cudaStreamSynchronize(cuda_stream_of(s)), "running queued work", err);
+    cudaStream_t handle = cuda_stream_of(s);
+    if (s->owner.spin) s->owner.spin(s->owner.context, is_drained, handle);
+    return cuda_check(cudaStreamSynchronize(handle), "running queued work", err);
 }
 
 static ad_status take_fence(cuda_backend *cuda, fence **out, ad_error *err) {

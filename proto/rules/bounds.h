@@ -5,6 +5,7 @@
 
 #define MAX_FRAME_BYTES (1 << 20)
 #define MAX_INLINE_BYTES (MAX_FRAME_BYTES - 64) /* of data in a frame */
+#define MAX_READS 16                            /* in one request */
 #define MAX_NAME_BYTES 255
 #define MAX_MEMBERS 2048
 #define MAX_TOKEN_SECONDS 86400

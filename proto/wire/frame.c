@@ -17,11 +17,14 @@ typedef union control_buffer {
     char room[CMSG_SPACE(sizeof(int))];
 } control_buffer;
 
-int frame_send(int socket, uint8_t *frame, size_t bytes, int descriptor) {
+struct iovec frame_seal(uint8_t *frame, size_t bytes) {
     const uint32_t prefix = htole32((uint32_t)bytes);
     memcpy(frame, &prefix, sizeof prefix);
-    struct iovec rest = {frame, FRAME_PREFIX_BYTES + bytes};
-    struct msghdr message = {.msg_iov = &rest, .msg_iovlen = 1};
+    return (struct iovec){frame, FRAME_PREFIX_BYTES + bytes};
+}
+
+static int send_rest(int socket, struct iovec *rest, int descriptor, int flags) {
+    struct msghdr message = {.msg_iov = rest, .msg_iovlen = 1};
     control_buffer control;
     if (descriptor >= 0) {
         memset(&control, 0, sizeof control);
@@ -30,14 +33,23 @@ int frame_send(int socket, uint8_t *frame, size_t bytes, int descriptor) {
         message.msg_control = &control;
         message.msg_controllen = sizeof control;
     }
-    while (rest.iov_len > 0) {
-        const ssize_t sent = sendmsg(socket, &message, MSG_NOSIGNAL);
+    while (rest->iov_len > 0) {
+        const ssize_t sent = sendmsg(socket, &message, flags | MSG_NOSIGNAL);
         if (sent < 0 && errno == EINTR) continue;
         if (sent < 0) return errno;
-        rest = (struct iovec){(uint8_t *)rest.iov_base + sent, rest.iov_len - (size_t)sent};
+        *rest = (struct iovec){(uint8_t *)rest->iov_base + sent, rest->iov_len - (size_t)sent};
         message.msg_controllen = 0;
     }
     return 0;
+}
+
+int frame_send(int socket, uint8_t *frame, size_t bytes, int descriptor) {
+    struct iovec rest = frame_seal(frame, bytes);
+    return send_rest(socket, &rest, descriptor, 0);
+}
+
+int frame_try_send(int socket, struct iovec *rest) {
+    return send_rest(socket, rest, -1, MSG_DONTWAIT);
 }
 
 static int make_room(frame_reader *reader, size_t wanted) {
@@ -59,48 +71,57 @@ static int make_room(frame_reader *reader, size_t wanted) {
 }
 
 /* Reads until `wanted` bytes are waiting, and takes whatever else has come with them. */
-static int fill(frame_reader *reader, int socket, size_t wanted, int *descriptor) {
+static int fill(frame_reader *reader, int socket, size_t wanted, bool takes_descriptor, int flags) {
     const int failure = make_room(reader, wanted);
     if (failure) return failure;
     while (reader->end - reader->start < wanted) {
         struct iovec room = {reader->buffer + reader->end, reader->capacity - reader->end};
         control_buffer control;
         /* An exact length leaves no room for a second descriptor. */
-        const bool accepting = descriptor && *descriptor < 0;
+        const bool accepting = takes_descriptor && !reader->has_descriptor;
         struct msghdr message = {.msg_iov = &room,
                                  .msg_iovlen = 1,
                                  .msg_control = &control,
                                  .msg_controllen = accepting ? CMSG_LEN(sizeof(int)) : 0};
-        const ssize_t got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+        const ssize_t got = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
         if (got < 0 && errno == EINTR) continue;
         if (got <= 0) return got == 0 ? ECONNRESET : errno;
         reader->end += (size_t)got;
-        if (accepting && message.msg_controllen >= CMSG_LEN(sizeof(int)))
-            memcpy(descriptor, control.room + CMSG_LEN(0), sizeof *descriptor);
+        if (accepting && message.msg_controllen >= CMSG_LEN(sizeof(int))) {
+            memcpy(&reader->descriptor, control.room + CMSG_LEN(0), sizeof reader->descriptor);
+            reader->has_descriptor = true;
+        }
     }
+    return 0;
+}
+
+static int receive(frame_reader *reader, int socket, const uint8_t **message, size_t *bytes,
+                   int *descriptor, int flags) {
+    if (frame_reader_is_empty(reader)) reader->start = reader->end = 0;
+    int failure = fill(reader, socket, FRAME_PREFIX_BYTES, descriptor, flags);
+    if (failure) return failure;
+    uint32_t prefix;
+    memcpy(&prefix, reader->buffer + reader->start, sizeof prefix);
+    *bytes = le32toh(prefix);
+    if (*bytes > MAX_FRAME_BYTES) return EMSGSIZE;
+    failure = fill(reader, socket, FRAME_PREFIX_BYTES + *bytes, descriptor, flags);
+    if (failure) return failure;
+
+    *message = reader->buffer + reader->start + FRAME_PREFIX_BYTES;
+    reader->start += FRAME_PREFIX_BYTES + *bytes;
+    if (descriptor) *descriptor = reader->has_descriptor ? reader->descriptor : -1;
+    reader->has_descriptor = false;
     return 0;
 }
 
 int frame_receive(frame_reader *reader, int socket, const uint8_t **message, size_t *bytes,
                   int *descriptor) {
-    if (descriptor) *descriptor = -1;
-    if (frame_reader_is_empty(reader)) reader->start = reader->end = 0;
-    uint32_t prefix = 0;
-    int failure = fill(reader, socket, FRAME_PREFIX_BYTES, descriptor);
-    if (!failure) {
-        memcpy(&prefix, reader->buffer + reader->start, sizeof prefix);
-        *bytes = le32toh(prefix);
-        failure = *bytes > MAX_FRAME_BYTES
-                      ? EMSGSIZE
-                      : fill(reader, socket, FRAME_PREFIX_BYTES + *bytes, descriptor);
-    }
-    if (failure) {
-        if (descriptor && *descriptor >= 0) close(*descriptor);
-        return failure;
-    }
-    *message = reader->buffer + reader->start + FRAME_PREFIX_BYTES;
-    reader->start += FRAME_PREFIX_BYTES + *bytes;
-    return 0;
+    return receive(reader, socket, message, bytes, descriptor, 0);
+}
+
+int frame_try_receive(frame_reader *reader, int socket, const uint8_t **message, size_t *bytes,
+                      int *descriptor) {
+    return receive(reader, socket, message, bytes, descriptor, MSG_DONTWAIT);
 }
 
 bool frame_reader_is_empty(const frame_reader *reader) {
@@ -108,6 +129,7 @@ bool frame_reader_is_empty(const frame_reader *reader) {
 }
 
 void frame_reader_free(frame_reader *reader) {
+    if (reader->has_descriptor) close(reader->descriptor);
     free(reader->buffer);
     *reader = (frame_reader){0};
 }

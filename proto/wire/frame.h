@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #define FRAME_PREFIX_BYTES 4
 
@@ -12,9 +13,16 @@
  * that is -1. Raises no signal. Returns 0 or an errno value. */
 int frame_send(int socket, uint8_t *frame, size_t bytes, int descriptor);
 
+/* The same in steps that never wait. The first gives all that there is to send, and the second
+ * takes what it has sent off that. It returns EAGAIN if some is left. */
+struct iovec frame_seal(uint8_t *frame, size_t bytes);
+int frame_try_send(int socket, struct iovec *rest);
+
 typedef struct frame_reader {
     uint8_t *buffer;
     size_t capacity, start, end; /* [start, end) is read but not yet returned */
+    bool has_descriptor;
+    int descriptor; /* came with the part of a message that has been read */
 } frame_reader;
 
 /* Waits for the next message, which stays valid until the next call. If `descriptor` is not NULL it
@@ -23,6 +31,10 @@ typedef struct frame_reader {
  * value. */
 int frame_receive(frame_reader *reader, int socket, const uint8_t **message, size_t *bytes,
                   int *descriptor);
+/* The same, but it returns EAGAIN in place of waiting, and keeps what it has read. */
+int frame_try_receive(frame_reader *reader, int socket, const uint8_t **message, size_t *bytes,
+                      int *descriptor);
+
 bool frame_reader_is_empty(const frame_reader *reader);
 void frame_reader_free(frame_reader *reader);
 

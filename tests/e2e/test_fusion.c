@@ -242,3 +242,12 @@ TEST(arrays_that_a_map_ignores_do_not_overfill_its_chain) {
     ASSERT_VALUES(arrays[0], 0, 1);
     ad_expr_free(e);
 }
+
+TEST(a_large_array_that_is_replaced_step_by_step_takes_one_launch) {
+    ad_array *x = ad_full(client(), AD_FLOAT32, AD_SHAPE(1 << 18), ad_int(1), AD_DEVICE);
+    const uint64_t launches = info_of(client()).launches;
+    for (int i = 0; i < 5; i++)
+        x = then_scalar(AD_MULTIPLY, x, 2);
+    ck_assert_uint_eq(info_of(client()).launches, launches + 1);
+    ASSERT_VALUES(ad_slice(x, 0, -1, AD_NONE, 1), 32);
+}

@@ -67,6 +67,14 @@ static size_t choose_range(script *s, Arrayd__Read *out) {
     return bytes;
 }
 
+static void read_ranges(script *s) {
+    Arrayd__Read parts[2];
+    choose_range(s, &parts[0]);
+    choose_range(s, &parts[1]);
+    Arrayd__Reads message = {MESSAGE(reads), 2, (Arrayd__Read *[]){&parts[0], &parts[1]}};
+    call(s, REQUEST(READS, reads, &message));
+}
+
 static void read_range(script *s) {
     Arrayd__Read message;
     choose_range(s, &message);
@@ -274,7 +282,7 @@ void script_run(script *s) {
     static void (*const steps[])(script *) = {release,
                                               release,
                                               read_range,
-                                              read_range,
+                                              read_ranges,
                                               write_range,
                                               write_range,
                                               map,
