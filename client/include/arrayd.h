@@ -317,6 +317,10 @@ AD_API ad_array *ad_to(const ad_array *x, ad_placement placement);
  * fastest way on and off a GPU, because its memory stays pinned. */
 AD_API ad_status ad_transfer(ad_array *target, const ad_array *source);
 
+/* How many writes this client has issued to `x` and its views. It does not ask the daemon, so
+ * stores through a mapping and other clients' writes are not counted. */
+AD_API uint64_t ad_writes_of(const ad_array *x);
+
 /* ---- Views. They share memory with `x`, and every op takes every one of them. -------------- */
 
 #define AD_NONE INT64_MIN /* a bound left out, as in Python's x[::-1] */

@@ -175,3 +175,10 @@ int64_t ad_size_of(const ad_array *x) {
 bool ad_is_read_only(const ad_array *x) {
     return x->desc.read_only;
 }
+
+uint64_t ad_writes_of(const ad_array *x) {
+    client_lock(x->client);
+    const uint64_t writes = x->backing->writes;
+    client_unlock(x->client);
+    return writes;
+}
