@@ -1,8 +1,8 @@
 # What tests/bench/run needs besides the product.
-add_executable(bench_client client.c)
-target_link_libraries(bench_client PRIVATE arrayd_client)
-add_executable(bench_sharing sharing.c)
-target_link_libraries(bench_sharing PRIVATE arrayd_client)
+foreach(program client ops sharing workload)
+  add_executable(bench_${program} ${program}.c)
+  target_link_libraries(bench_${program} PRIVATE arrayd_client)
+endforeach()
 
 # NVIDIA's libraries, called directly.
 if(TARGET cuda_cub)
@@ -15,10 +15,8 @@ if(TARGET cuda_cub)
                                                   CUDA_VISIBILITY_PRESET hidden)
   target_compile_options(bench_sort_cub PRIVATE --extended-lambda)
   if(CUDNN_LIBRARY)
-    add_library(bench_direct MODULE direct.c direct_cub.cu)
-    set_target_properties(bench_direct PROPERTIES CUDA_RUNTIME_LIBRARY Shared
-                                                  CUDA_VISIBILITY_PRESET hidden)
+    add_library(bench_direct MODULE direct.c)
     target_include_directories(bench_direct SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
-    target_link_libraries(bench_direct PRIVATE CUDA::cudart CUDA::cublasLt ${CUDNN_LIBRARY} m)
+    target_link_libraries(bench_direct PRIVATE CUDA::cudart CUDA::cublasLt ${CUDNN_LIBRARY})
   endif()
 endif()

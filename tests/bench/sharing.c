@@ -1,16 +1,13 @@
-/* bench_sharing SOCKET WHAT [ARGUMENT...] prints arrayd's figure in seconds, and its peer's if it
+/* bench_sharing WHAT [ARGUMENT...] prints arrayd's figure in seconds, and its peer's if it
  * has one. Where there is a peer the two take turns, so that they meet the same load. */
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "arrayd.h"
+#include "common.h"
 
 #define MAX_SAMPLES 20000
 #define MATMUL_SIDE 8192
@@ -21,38 +18,15 @@ typedef struct samples {
 } samples;
 
 static samples ours, peer;
-static const char *socket_path;
-
-static void require(bool condition, const char *problem) {
-    if (condition) return;
-    fprintf(stderr, "bench_sharing: %s\n", problem);
-    exit(EXIT_FAILURE);
-}
-
-static void check(ad_status status) {
-    require(status == AD_OK, ad_last_error()->text);
-}
-
-static double now(void) {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
-}
 
 static void record(samples *s, double start) {
     s->seconds[s->count++] = now() - start;
 }
 
-static int compare_doubles(const void *a, const void *b) {
-    const double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
 static void print_quantiles(double q) {
     for (int side = 0; side < 2; side++) {
         samples *s = side == 0 ? &ours : &peer;
-        qsort(s->seconds, (size_t)s->count, sizeof(double), compare_doubles);
-        if (s->count > 0) printf("%g\n", s->seconds[(int)(q * (s->count - 1))]);
+        if (s->count > 0) reply(quantile(s->seconds, s->count, q));
     }
 }
 
@@ -68,7 +42,7 @@ static void require_last(const ad_array *x, uint8_t expected) {
 
 /* The peer is a sync with nothing to wait for. */
 static void time_taking(ad_client *giver, bool by_token, int64_t bytes) {
-    ad_client *taker = ad_connect(socket_path);
+    ad_client *taker = ad_connect(NULL);
     ad_array *x = sevens(giver, bytes);
     check(ad_publish("taken", x, AD_TRANSIENT));
     for (int i = 0; i < 2000; i++) {
@@ -143,7 +117,7 @@ static void time_publish(ad_client *client, int64_t bytes, const char *file_path
 
 static void disturb(bool by_matmul, int started) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ad_client *client = ad_connect(socket_path);
+    ad_client *client = ad_connect(NULL);
     const ad_shape shape = by_matmul ? AD_SHAPE(MATMUL_SIDE, MATMUL_SIDE) : AD_SHAPE(4, 4);
     ad_array *x = ad_full(client, AD_FLOAT32, shape, ad_int(1), AD_DEVICE);
     ad_release(ad_matmul(x, x));
@@ -190,18 +164,18 @@ static void time_beside(ad_client *client, bool matmuls) {
 }
 
 int main(int argc, char **argv) {
-    require(argc >= 3, "usage: bench_sharing SOCKET open BYTES | attach BYTES | fork ARRAYS | "
+    require(argc >= 2, "usage: bench_sharing open BYTES | attach BYTES | fork ARRAYS | "
                        "publish BYTES FILE | flood | matmuls");
-    const char *what = argv[2];
-    const int64_t amount = argc > 3 ? strtoll(argv[3], NULL, 10) : 1;
+    const char *what = argv[1];
+    const int64_t amount = argc > 2 ? strtoll(argv[2], NULL, 10) : 1;
     require(amount > 0, "the amount must be positive");
-    ad_client *client = ad_connect(socket_path = argv[1]);
+    ad_client *client = ad_connect(NULL);
     if (strcmp(what, "open") == 0 || strcmp(what, "attach") == 0)
         time_taking(client, what[0] == 'a', amount);
     else if (strcmp(what, "fork") == 0)
         time_fork(client, (int)amount);
-    else if (strcmp(what, "publish") == 0 && argc == 5)
-        time_publish(client, amount, argv[4]);
+    else if (strcmp(what, "publish") == 0 && argc == 4)
+        time_publish(client, amount, argv[3]);
     else if (strcmp(what, "flood") == 0 || strcmp(what, "matmuls") == 0)
         time_beside(client, what[0] == 'm');
     else

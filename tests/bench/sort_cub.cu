@@ -1,4 +1,4 @@
-/* CUB's sorts of dense float32 rows, for gpu_sort_rows.py. Each queues its work on the default
+/* CUB's sorts of dense float32 rows, for nvidia.py. Each queues its work on the default
  * stream and returns a cudaError_t; with `temp` NULL it only sets `temp_bytes`. */
 #include <cub/block/block_load.cuh>
 #include <cub/block/block_merge_sort.cuh>
@@ -10,7 +10,7 @@
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
-/* gpu_sort_rows.py has the same struct. */
+/* nvidia.py has the same struct. */
 struct sort_job {
     const float *keys;
     float *sorted;
