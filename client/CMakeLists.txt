@@ -31,6 +31,7 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/arrayd.pc DESTINATION ${CMAKE_INSTALL_
         COMPONENT development)
 
 add_subdirectory(cli)
+add_subdirectory(python)
 
 file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
 foreach(source ${examples})

@@ -174,12 +174,12 @@ typedef struct ad_array ad_array;
  * own, and starts it if need be. If the connection breaks, the next call makes a new one. */
 AD_API ad_client *ad_connect(const char *socket);
 
-/* The path that ad_connect() settled on. It lasts as long as the client, which must not be NULL. */
-AD_API const char *ad_socket_of(const ad_client *client);
-
 /* The same, but the client's first call is what connects. If `socket` is NULL and `gpu` is not
  * negative, it goes to that GPU's daemon whatever the environment says. */
 AD_API ad_client *ad_connect_later(const char *socket, int gpu);
+
+/* The path that ad_connect() settled on. It lasts as long as the client, which must not be NULL. */
+AD_API const char *ad_socket_of(const ad_client *client);
 
 /* Finishes queued calls, then frees the client and all its arrays, which no other thread may be
  * using. When it returns they count against no quota. Returns what ad_sync() would. Accepts NULL.

@@ -1,0 +1,313 @@
+"""The array class. Its description, operators and indexing are in the extension."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal
+
+import arrayd as xp
+
+from . import _core
+from ._devices import HOST, Device, DeviceLike
+from ._dtypes import REAL_PARTS, DTypeLike, Scalar
+from ._errors import ArraydError, Traits, choose, error
+
+if TYPE_CHECKING:
+    from ._operands import Integers
+
+__all__ = ["Array"]
+
+_API_VERSIONS = (None, "2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+# The ufuncs behind Python's operators, where NumPy's name for one is not the standard's.
+_UFUNCS = {"power": "pow", "left_shift": "bitwise_left_shift", "right_shift": "bitwise_right_shift"}
+
+
+class Array(_core.ArrayBase):
+    """An array that a daemon holds. Make one with asarray(), zeros(), open() and the like.
+
+    It is freed when the last reference to it, and to any view of it, has gone.
+    """
+
+    __module__ = "arrayd"
+    __slots__ = ("__weakref__",)
+
+    @property
+    def device(self) -> Device:
+        """Where it is. This equals "device" or "host"."""
+        return Device((self._connection, self._placement))
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def T(self) -> Array:
+        """A view with the axes reversed."""
+        return self.transpose()
+
+    @property
+    def mT(self) -> Array:
+        """A view with the last two axes swapped."""
+        return xp.matrix_transpose(self)
+
+    @property
+    def real(self) -> Array:
+        """A view of the real part."""
+        return self._part(0) if self.dtype.kind == "c" else self
+
+    @property
+    def imag(self) -> Array:
+        """A view of the imaginary part; for real numbers, zeros that cannot be written."""
+        if self.dtype.kind == "c":
+            return self._part(1)
+        return xp.broadcast_to(xp.zeros((), self.dtype, device=self.device), self.shape)
+
+    def _part(self, which: int) -> Array:
+        return xp.reinterpret(self[..., None], REAL_PARTS[self.dtype])[..., which]
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        choose("__array_namespace__", "api_version", api_version, _API_VERSIONS)
+        return xp
+
+    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> Array:
+        """A copy on `device`, or the array itself if it is there already."""
+        choose("to_device", "stream", stream, (None,))
+        return xp.asarray(self, device=device)
+
+    # ---- As a Python value. These wait for the daemon. -----------------------------------------
+
+    def tolist(self) -> Any:
+        """Downloads the values, as nested lists of Python numbers."""
+        return xp._transfer.to_list(self)
+
+    def item(self) -> Any:
+        """Downloads the only element, as a Python number."""
+        if self.size != 1:
+            raise self._not_one("item", "a number", "Index it first, or use xp.to_numpy(x).")
+        return xp._transfer.read_numbers(self)[0]
+
+    def _not_one(
+        self, op: str, wanted: str, hint: str, kind: type[ArraydError] | None = None
+    ) -> ArraydError:
+        message = f"an array of shape {self.shape} and dtype {self.dtype} is not {wanted}."
+        actual = Traits(self.shape, self.dtype)
+        return error("SHAPE_MISMATCH", op, message, hint, kind, operand=0, actual=actual)
+
+    def _number(self, op: str, kinds: str) -> Any:
+        if self.size != 1 or self.dtype.kind not in kinds or (op == "index" and self.ndim):
+            raise self._not_one(op, f"one {op}", "", xp.DTypeError)
+        return self.item()
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise self._not_one("bool", "true or false", "Use xp.any(x) or xp.all(x).")
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self._number("int", "buif"))
+
+    def __float__(self) -> float:
+        return float(self._number("float", "buif"))
+
+    def __complex__(self) -> complex:
+        return complex(self._number("complex", "buifc"))
+
+    def __index__(self) -> int:
+        return int(self._number("index", "ui"))
+
+    def __format__(self, spec: str) -> str:
+        return format(self._number("number", "buifc"), spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        from ._printing import describe
+
+        return describe(self)
+
+    def __str__(self) -> str:
+        from ._printing import show
+
+        return show(self)
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise self._not_one("len", "a sequence", "", xp.DTypeError)
+        return self.shape[0]
+
+    def __contains__(self, value: object) -> bool:
+        matches: object = self == value
+        return isinstance(matches, Array) and bool(xp.any(matches))
+
+    def __iter__(self) -> Iterator[Array]:
+        self._need_host("iter", "Download it with xp.to_numpy(x), or split it with xp.unstack(x).")
+        return map(self.__getitem__, range(len(self)))
+
+    def __reversed__(self) -> Iterator[Array]:
+        return iter(self[::-1])
+
+    def __divmod__(self, other: Array | Scalar) -> tuple[Array, Array]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Array | Scalar) -> tuple[Array, Array]:
+        return other // self, other % self
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._number("number", "buif"), ndigits)
+
+    # ---- In NumPy's hands ----------------------------------------------------------------------
+
+    def _need_host(self, op: str, hint: str = "Download it with xp.to_numpy(x).") -> None:
+        if self._placement != HOST:
+            raise error(
+                "PLACEMENT_MISMATCH",
+                op,
+                "the array is on the device, and nothing is downloaded silently.",
+                hint,
+                operand=0,
+                expected=Traits(device="host"),
+                actual=Traits(self.shape, self.dtype, "device"),
+            )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        self._need_host("numpy.asarray")
+        choose("numpy.asarray", "copy", copy, (None, True))
+        values = xp.to_numpy(self)
+        return values if dtype is None else values.astype(dtype, copy=False)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        """NumPy comes here for its own functions, and for operators with its value on the left."""
+        import numpy
+
+        name = _UFUNCS.get(ufunc.__name__, ufunc.__name__)
+        if method == "__call__" and len(inputs) == 2 and not options and name in _core.FUNCTIONS:
+            left = inputs[0]
+            if isinstance(left, numpy.ndarray) and not left.ndim:
+                left = left[()]  # NumPy wraps a scalar in order to compare it
+            if isinstance(left, numpy.generic):
+                return _core.apply(_core.FUNCTIONS[name], left, inputs[1])
+
+        given = (*inputs, *options.get("out", ()), options.get("where"))
+        for x in given:
+            if isinstance(x, Array) and x._placement != HOST:
+                for operand, other in enumerate(inputs):
+                    if isinstance(other, numpy.ndarray):
+                        xp._operands.refuse(name, other, operand, x)
+                own = f", or use xp.{name}" if method == "__call__" and hasattr(xp, name) else ""
+                x._need_host(f"numpy.{ufunc.__name__}", f"Download it with xp.to_numpy(x){own}.")
+
+        def unwrap(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(unwrap, value))
+            return numpy.asarray(value) if isinstance(value, Array) else value
+
+        return getattr(ufunc, method)(*unwrap(inputs), **{k: unwrap(v) for k, v in options.items()})
+
+    # ---- NumPy's methods, each of which is the function of that name ---------------------------
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
+        return xp.astype(self, dtype, copy=copy)
+
+    def copy(self, order: Literal["C", "F"] = "C") -> Array:
+        return xp.copy(self, order)
+
+    def fill(self, value: Array | Scalar) -> None:
+        self[...] = value
+
+    def view(self, dtype: DTypeLike) -> Array:
+        return xp.reinterpret(self, dtype)
+
+    def reshape(
+        self, *shape: Any, order: Literal["C", "F"] = "C", copy: bool | None = None
+    ) -> Array:
+        return xp.reshape(self, shape[0] if len(shape) == 1 else shape, order=order, copy=copy)
+
+    def ravel(self, order: Literal["C", "F"] = "C") -> Array:
+        return self.reshape(-1, order=order)
+
+    def flatten(self, order: Literal["C", "F"] = "C") -> Array:
+        return self.reshape(-1, order=order, copy=True)
+
+    def transpose(self, *axes: Any) -> Array:
+        given = axes[0] if len(axes) == 1 else axes or None
+        return xp.permute_dims(self, tuple(range(self.ndim))[::-1] if given is None else given)
+
+    def swapaxes(self, axis1: int, axis2: int) -> Array:
+        axes = list(range(self.ndim))
+        first, second = (
+            xp._operands.resolve_axis("swapaxes", a, self.ndim) for a in (axis1, axis2)
+        )
+        axes[first], axes[second] = second, first
+        return self.transpose(axes)
+
+    def squeeze(self, axis: Integers | None = None) -> Array:
+        return xp.squeeze(self, axis)
+
+    def clip(self, min: Array | Scalar | None = None, max: Array | Scalar | None = None) -> Array:
+        return xp.clip(self, min, max)
+
+    def conj(self) -> Array:
+        return xp.conj(self)
+
+    def argsort(self, axis: int = -1) -> Array:
+        return xp.argsort(self, axis)
+
+    def sort(self, axis: int = -1) -> None:
+        """Sorts in place."""
+        self[...] = xp.sort(self, axis)
+
+    def nonzero(self) -> tuple[Array, ...]:
+        return xp.nonzero(self)
+
+    def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
+        return xp.cumulative_sum(self.ravel() if axis is None else self, axis=axis, dtype=dtype)
+
+    def cumprod(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
+        return xp.cumulative_prod(self.ravel() if axis is None else self, axis=axis, dtype=dtype)
+
+    def _reduce(self, function: Any, axis: Integers | None, options: dict[str, Any]) -> Array:
+        """numpy.sum(x) and its like call these methods, and pass None for what was left out."""
+        if "ddof" in options:
+            options["correction"] = options.pop("ddof")
+        result: Array = function(self, axis, **{k: v for k, v in options.items() if v is not None})
+        return result
+
+    def sum(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.sum, axis, options)
+
+    def prod(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.prod, axis, options)
+
+    def mean(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.mean, axis, options)
+
+    def var(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.var, axis, options)
+
+    def std(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.std, axis, options)
+
+    def min(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.min, axis, options)
+
+    def max(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.max, axis, options)
+
+    def argmin(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.argmin, axis, options)
+
+    def argmax(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.argmax, axis, options)
+
+    def any(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.any, axis, options)
+
+    def all(self, axis: Integers | None = None, **options: Any) -> Array:
+        return self._reduce(xp.all, axis, options)
+
+
+_core.register_array(Array)
