@@ -85,6 +85,12 @@ static void write_traffic(FILE *out, roster *all) {
     family(out, "device_seconds_total", "counter",
            "Time that clients spent launching work on the device or waiting for it.");
     fprintf(out, "arrayd_device_seconds_total %.3f\n", seconds(total.device_nanoseconds));
+
+    family(out, "table_passes_total", "counter",
+           "Reads of a whole table by thin products. Part of a table counts as a fraction.");
+    fprintf(out, "arrayd_table_passes_total %.6f\n", (double)total.pass_millionths / 1e6);
+    family(out, "table_queries_total", "counter", "Queries that those passes served.");
+    fprintf(out, "arrayd_table_queries_total %" PRIu64 "\n", total.pass_queries);
 }
 
 static void write_cache(FILE *out, const char *name, const cache_counts *counts) {

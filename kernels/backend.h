@@ -119,6 +119,10 @@ typedef struct backend_ops {
     ad_status (*compact)(stream *s, const compact_plan *plan, ad_error *err);
     ad_status (*expand)(stream *s, const compact_plan *plan, ad_error *err);
 
+    /* Asks for no scratch: each query brings its own, which may belong to another stream. */
+    ad_status (*sweep)(stream *s, const sweep_plan *plan, ad_error *err);
+    size_t (*sweep_scratch)(const sweep_table *table, const sweep_query *query);
+
     /* A short cut for map, sort_rows and gather, which takes no scratch. A back end may leave
      * both NULL, and is given only the plans that it accepts. */
     bool (*can_sort_by_key)(const stream *s, const keyed_plan *plan);
@@ -155,6 +159,9 @@ struct backend {
     bool uses_host_memory; /* its memory and host arrays come out of the same RAM */
     bool uses_spare_keys;  /* as scratch, when a sort_plan offers them */
     uint64_t capacity;     /* bytes that clients may hold in all */
+
+    /* The most of a table that one sweep should read while other queries may be waiting to join. */
+    int64_t sweep_leg_bytes;
 
     /* Unless it uses_host_memory. The granule is 0 if this GPU cannot export. */
     uint8_t gpu_uuid[16];

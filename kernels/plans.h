@@ -203,3 +203,45 @@ typedef struct search_plan {
     int64_t table_length, value_count;
     int64_t *out;
 } search_plan;
+
+#define SWEEP_MAX_QUERIES 16
+#define SWEEP_MAX_KEEP 32
+#define SWEEP_ROW_MULTIPLE 512
+
+/* Element d of row r is at r * row_stride + d * depth_stride. One stride is 1, and the other is at
+ * least the length that it steps over. */
+typedef struct sweep_table {
+    const void *data;
+    ad_dtype dtype;       /* float32, float16 or bfloat16 */
+    ad_dtype score_dtype; /* of queries and scores: the table's, or float32 */
+    int64_t rows;         /* from SWEEP_ROW_MULTIPLE to INT32_MAX */
+    int64_t depth;        /* from THIN_MIN_DEPTH to THIN_MAX_DEPTH */
+    int64_t row_stride, depth_stride;
+} sweep_table;
+
+/* A row's score is its dot product with the query. Strides are in elements. */
+typedef struct sweep_query {
+    const void *data;
+    int64_t stride; /* may be negative or 0 */
+    void *scores;   /* one for each row of the table; may be NULL if some are kept */
+    int64_t score_stride;
+
+    int keep; /* 0, or how many of the best scores to select, as select_rows would */
+    bool descending;
+    void *values;
+    int64_t *order;
+    int64_t kept_stride;
+
+    void *scratch;     /* sweep_scratch() bytes, aligned to 256, which last from leg to leg */
+    bool begins, ends; /* this is its first leg, or its last, which writes `values` and `order` */
+} sweep_query;
+
+/* One leg of a pass over a table: scores some of its rows against every query, reading them once.
+ * A query's legs cover all rows, in any order, and a leg that failed may be run again. A score is
+ * summed in float32, in an order that follows from the table's dtype, depth and layout alone. */
+typedef struct sweep_plan {
+    sweep_table table;
+    int64_t first_row, end_row; /* multiples of SWEEP_ROW_MULTIPLE, or the table's end */
+    int query_count;
+    sweep_query queries[SWEEP_MAX_QUERIES];
+} sweep_plan;

@@ -1,5 +1,6 @@
 /* Sending an op: predicting the daemon's verdict, and choosing between queueing and waiting. */
 #include "client.h"
+#include "rules/thin.h"
 
 #define LARGE_ELEMENTS (LARGE_BYTES / sizeof(float))
 
@@ -40,12 +41,14 @@ static bool must_wait(const submission *s) {
     return def->writes_first && s->inputs[0]->backing->shared;
 }
 
-/* A large op starts at once, unless that would part a chain from the releases that let it fuse. */
+/* A large op starts at once, unless that would part a chain from the releases that let it fuse, or
+ * a thin product from its top-k. */
 static bool is_urgent(const submission *s) {
     const op_def *def = op_lookup(s->node->code);
     if (def->elementwise || op_work(s->node) < (int64_t)LARGE_ELEMENTS) return false;
+    if (thin_table_of(s->node) >= 0) return false;
     const bool ends_chains = def->family == FAMILY_REDUCTION || def->family == FAMILY_POOLING ||
-                             s->node->code == OP_HISTOGRAM;
+                             s->node->code == OP_HISTOGRAM || s->node->code == OP_TOPK;
     return !ends_chains || s->inputs[0]->backing->frame != s->client->frames_sent;
 }
 

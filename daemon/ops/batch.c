@@ -81,14 +81,15 @@ static ad_status run_sink(const batch *b, tenant *t, op_node *node, int sink,
     }
     TRY(run_step(t, node, &b->program, sink, reads, in, out, err));
     for (int i = 0; i < s->output_count; i++)
-        b->bindings[s->first_output + i].storage = out[i];
+        b->bindings[program_output(&b->program, sink, i)].storage = out[i];
     return AD_OK;
 }
 
-static void leave_poison(const batch *b, tenant *t, const step *s, bool began,
-                         const ad_error *err) {
+static void leave_poison(const batch *b, tenant *t, int sink, bool began, const ad_error *err) {
+    const step *s = &b->program.steps[sink];
     for (int i = 0; i < s->output_count; i++)
-        b->bindings[s->first_output + i].poison = poison_ref(tenant_poison(t, err));
+        b->bindings[program_output(&b->program, sink, i)].poison =
+            poison_ref(tenant_poison(t, err));
     storage *target = op_lookup(s->code)->writes_first ? root_binding(b, s->in[0])->storage : NULL;
     if (target && (began || err->code != AD_CANCELLED))
         storage_poison(target, tenant_poison(t, err));
@@ -113,12 +114,12 @@ static ad_status run_steps(const batch *b, tenant *t, ad_error *lost) {
         if (status == AD_DEVICE_FAULT) return (*lost = err).code;
         if (status != AD_OK) {
             error_name_op(&err, op_name(&node));
-            leave_poison(b, t, s, t->counters.launches > launches, &err);
+            leave_poison(b, t, index, t->counters.launches > launches, &err);
         }
         for (int i = 0; i < reads.count; i++)
             retire(b, t, reads.values[i], index);
         for (int i = 0; i < s->output_count; i++)
-            retire(b, t, s->first_output + i, index);
+            retire(b, t, program_output(p, index, i), index);
     }
     return AD_OK;
 }

@@ -71,7 +71,6 @@ static ad_status add_op(const builder *b, const Arrayd__Op *op) {
     const ad_error *missing = op_unavailable(b->tenant->store, node.code, AD_DEVICE);
     if (missing) return (*b->err = *missing).code;
 
-    b->graph->work += op_work(&node);
     TRY(program_add_node(p, &node, in, b->err));
     b->graph->waits |= op_lookup(node.code)->depends_on_data;
     for (int i = 0; i < node.output_count; i++)

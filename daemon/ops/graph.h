@@ -15,7 +15,6 @@ typedef struct graph {
     program program;
     int outputs[MAX_GRAPH_OUTPUTS]; /* values */
     bool waits;                     /* one of its ops looks at data, so it cannot be recorded */
-    int64_t work;                   /* of all its ops */
     int capture_count;
     storage *captures[]; /* frozen, and with every write to them over */
 } graph;
@@ -35,6 +34,11 @@ typedef struct player player;
 ad_status player_create(graph *g, player **out, ad_error *err); /* takes a reference of its own */
 void player_free(tenant *t, player *p);                         /* accepts NULL */
 graph *player_graph(const player *p);
+
+/* A pass is shared with other clients, so no recording can hold it. This ends the one that is being
+ * made, has replays ride the pass after it, and begins the next. */
+struct pass_request;
+ad_status recorder_stop_for(job *j, const struct pass_request *request);
 
 /* The inputs are checked. On success the caller owns a storage for each output. */
 ad_status player_replay(tenant *t, player *p, handle *const *in, storage **out, ad_error *err);

@@ -15,6 +15,7 @@ typedef struct tensor {
     array_desc desc;
     char *base;
     struct fused *fused;
+    struct block *block; /* the one that it lies in, if it is an operand from a storage */
 } tensor;
 
 void *tensor_data(const tensor *t);
@@ -34,8 +35,9 @@ typedef struct job {
     ad_error *err;
     int64_t work; /* about how many elements each launch handles; see lane_pace() */
     int mark_before_launch;
-    struct run *run;    /* for job_output() */
-    const char *target; /* the base of in[0], if the op writes it */
+    struct run *run;         /* for job_output() */
+    const char *target;      /* the base of in[0], if the op writes it */
+    struct player *recorder; /* whose graph is being recorded, or NULL */
 } job;
 
 job job_begin(lane *l, int64_t work, ad_error *err);

@@ -1,6 +1,8 @@
 /* matmul: NumPy's vectors, batches and dtypes, as strided-batched gemm calls. */
 #include "common/blas_plan.h"
 #include "ops/product.h"
+#include "ops/thin_product.h"
+#include "rules/thin.h"
 
 #define ROW_SLICE_MULTIPLE 256 /* whole tiles of any gemm kernel */
 
@@ -71,6 +73,9 @@ static ad_status launch_all(job *j, const blas_loop *loops, int count, const gem
 }
 
 ad_status lower_matmul(job *j, const op_node *node, const tensor *in, const tensor *out) {
+    const int table = thin_table_of(node);
+    if (table >= 0) return lower_thin_product(j, table, in, &(thin_results){.scores = out});
+
     tensor a = in[0], b = in[1], result = *out;
     const int64_t k = a.desc.dim[a.desc.rank - 1];
     if (k == 0) return lower_fill(j, out, ad_int(0));

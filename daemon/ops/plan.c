@@ -3,6 +3,7 @@
 #include "ops/fused.h"
 #include "ops/lowerings.h"
 #include "ops/program.h"
+#include "rules/thin.h"
 
 #define MANY_USERS (-2)
 #define COUNTERS_PER_STEP 2 /* the most that a fusible op reads besides its inputs */
@@ -53,6 +54,27 @@ static bool joins_chain(program *p, int index, int next_write) {
     return true;
 }
 
+/* A top-k along a table's rows runs early, in the thin product that scores them. */
+static bool joins_product(program *p, int index) {
+    step *s = &p->steps[index];
+    const ordering_params *ordering = &s->params.ordering;
+    if (s->code != OP_TOPK || ordering->k == 0 || ordering->k > SWEEP_MAX_KEEP) return false;
+    const value *scores = &p->values[s->in[0]];
+    if (scores->maker == NO_INDEX || p->steps[scores->maker].selection != NO_INDEX) return false;
+    op_node product;
+    program_node(p, scores->maker, &product);
+    if (thin_table_of(&product) < 0 || scores->desc.dim[ordering->axis] < THIN_MIN_ROWS)
+        return false;
+    for (const step *between = &p->steps[scores->maker]; between < s; between++)
+        if (op_lookup(between->code)->writes_first && p->values[between->in[0]].root == s->in[0])
+            return false;
+
+    p->steps[scores->maker].selection = index;
+    s->sink = p->values[s->first_output].maker = p->values[s->first_output + 1].maker =
+        scores->maker;
+    return true;
+}
+
 static void note_uses(program *p, const step *s) {
     for (int i = 0; i < s->input_count; i++) {
         value *root = &p->values[p->values[s->in[i]].root];
@@ -92,6 +114,11 @@ void program_plan(program *p) {
     }
     for (int index = p->step_count - 1, next_write = p->step_count; index >= 0; index--) {
         step *s = &p->steps[index];
+        if (joins_product(p, index)) continue;
+        if (s->selection != NO_INDEX) {
+            const value *scores = &p->values[s->first_output];
+            s->output_count = scores->kept || scores->last_user != NO_INDEX ? 3 : 2;
+        }
         if (!joins_chain(p, index, next_write)) {
             s->sink = index;
             s->next_link = NO_INDEX;

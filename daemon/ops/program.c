@@ -5,6 +5,8 @@
 
 #include "ops/fused.h"
 #include "ops/lowerings.h"
+#include "ops/thin_product.h"
+#include "rules/thin.h"
 #include "store/grow.h"
 
 #define KEPT_CAPACITY 64
@@ -78,6 +80,7 @@ ad_status program_add_node(program *p, const op_node *node, const int *in, ad_er
     s->instructions = counted ? node->instructions : is_trivial ? 2 : OP_INSTRUCTIONS;
     s->constants = counted ? node->constants : is_trivial ? 1 : OP_CONSTANTS;
     s->costly = counted ? node->costly : op_lookup(node->code)->family == FAMILY_RANDOM;
+    s->selection = NO_INDEX;
     s->position = p->op_count++;
     s->input_count = node->input_count;
     for (int i = 0; i < node->input_count; i++)
@@ -88,6 +91,12 @@ ad_status program_add_node(program *p, const op_node *node, const int *in, ad_er
         append_value(p, &node->out[i])->maker = p->step_count;
     p->step_count++;
     return AD_OK;
+}
+
+int program_output(const program *p, int index, int output) {
+    const step *s = &p->steps[index];
+    if (s->selection == NO_INDEX) return s->first_output + output;
+    return output < 2 ? p->steps[s->selection].first_output + output : s->first_output;
 }
 
 void program_node(const program *p, int index, op_node *out) {
@@ -101,7 +110,7 @@ void program_node(const program *p, int index, op_node *out) {
     for (int i = 0; i < s->input_count; i++)
         out->in[i] = &p->values[s->in[i]].desc;
     for (int i = 0; i < s->output_count; i++)
-        out->out[i] = p->values[s->first_output + i].desc;
+        out->out[i] = p->values[program_output(p, index, i)].desc;
 }
 
 static bool is_fused(const program *p, int index) {
@@ -150,7 +159,11 @@ static ad_status lower_step(job *j, chain_run *c, const op_node *node, const ste
     tensor in[OP_MAX_INPUTS];
     for (int i = 0; i < s->input_count; i++)
         in[i] = tensor_of(c, s->in[i]);
-    return lowerings[s->code].lower(j, node, in, out);
+    if (s->selection == NO_INDEX) return lowerings[s->code].lower(j, node, in, out);
+    const ad_direction direction = c->program->steps[s->selection].params.ordering.direction;
+    const thin_results wanted = {s->output_count > 2 ? &out[2] : NULL, &out[0], &out[1],
+                                 direction == AD_DESCENDING};
+    return lower_thin_product(j, thin_table_of(node), in, &wanted);
 }
 
 ad_status program_lower(job *j, const program *p, const op_node *node, int sink,

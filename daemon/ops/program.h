@@ -36,6 +36,10 @@ typedef struct step {
     int next_link; /* of a sink: its chain's first link. Of a link: the next, or NO_INDEX. */
     int links, leaves;
     int donor; /* a dying input whose memory a sink's output takes over, or NO_INDEX */
+
+    /* Of a thin product: the later top-k of its scores that runs with it, or NO_INDEX. Its outputs
+     * are then that step's two, and its own only if something else needs them. */
+    int selection;
 } step;
 
 typedef struct program {
@@ -66,6 +70,8 @@ typedef struct step_reads {
 } step_reads;
 
 void program_reads(const program *p, int sink, step_reads *out);
+
+int program_output(const program *p, int index, int output); /* which value that is */
 
 void program_node(const program *p, int index, op_node *out);
 

@@ -1,14 +1,27 @@
 /* Replaying a graph. Inputs are copied to the player's own blocks and outputs from them, so that
  * what lies between touches the same addresses every time, and can be recorded. */
+#include <utlist.h>
+
 #include "ops/graph.h"
 #include "ops/run.h"
+#include "store/pass.h"
+
+/* Part of a recorded replay: some launches, and then a pass over a captured table. */
+typedef struct stretch {
+    struct stretch *prev, *next;
+    uint64_t launches_before; /* the tenant's count, as its recording began */
+    int64_t work;             /* of its steps */
+    bool open;                /* it is being recorded */
+    recording *recording;     /* NULL if it has no launches */
+    pass_request *pass;       /* NULL for the last */
+} stretch;
 
 struct player {
     graph *graph;
     block_script script; /* the allocations of one replay, if the back end can record */
     bool rehearsed;      /* the script is whole, and every kernel has been compiled */
-    recording *recording;
-    block *blocks[]; /* for each root value, while it is needed */
+    stretch *stretches;  /* once it is recorded */
+    block *blocks[];     /* for each root value, while it is needed */
 };
 
 ad_status player_create(graph *g, player **out, ad_error *err) {
@@ -33,6 +46,17 @@ static void drop_blocks(lane *l, player *p, int first) {
         drop_block(l, p, i);
 }
 
+/* None of their launches may be in flight. */
+static void drop_stretches(backend *b, player *p) {
+    stretch *s, *next;
+    DL_FOREACH_SAFE (p->stretches, s, next) {
+        if (s->recording) b->ops->recording_free(b, s->recording);
+        free(s->pass);
+        free(s);
+    }
+    p->stretches = NULL;
+}
+
 static void start_over(lane *l, player *p) {
     drop_blocks(l, p, 0);
     block_script_free(l, &p->script);
@@ -43,7 +67,7 @@ void player_free(tenant *t, player *p) {
     if (!p) return;
     ad_error lost;
     (void)lane_wait(&t->device, &lost); /* no fence guards the captured arrays or the recording */
-    if (p->recording) t->store->device->ops->recording_free(t->store->device, p->recording);
+    drop_stretches(t->store->device, p);
     start_over(&t->device, p);
     graph_unref(t, p->graph);
     free(p);
@@ -53,9 +77,9 @@ static tensor tensor_of(const player *p, int index) {
     const graph *g = p->graph;
     const value *v = &g->program.values[index];
     const int capture = v->root - g->signature.input_count;
-    const block *b = capture >= 0 && capture < g->capture_count ? g->captures[capture]->block
-                                                                : p->blocks[v->root];
-    return (tensor){v->desc, b->data};
+    block *b = capture >= 0 && capture < g->capture_count ? g->captures[capture]->block
+                                                          : p->blocks[v->root];
+    return (tensor){v->desc, b->data, .block = b};
 }
 
 static ad_status give_block(job *j, player *p, int index) {
@@ -81,18 +105,20 @@ static ad_status play_step(job *j, player *p, const op_node *node, int sink) {
         in[i] = tensor_of(p, reads.values[i]);
     if (s->donor != NO_INDEX) p->blocks[s->first_output] = block_ref(p->blocks[s->donor]);
     for (int i = 0; i < s->output_count; i++) {
-        TRY(give_block(j, p, s->first_output + i));
-        out[i] = tensor_of(p, s->first_output + i);
+        TRY(give_block(j, p, program_output(steps, sink, i)));
+        out[i] = tensor_of(p, program_output(steps, sink, i));
     }
 
     j->work = op_work(node);
     const tensor *target = s->output_count > 0 ? out : in;
     if (!op_is_idle(node)) TRY(program_lower(j, steps, node, sink, &reads, in, target));
     job_rewind(j, 0);
+    if (j->recorder && j->lane->tenant->counters.launches > p->stretches->prev->launches_before)
+        p->stretches->prev->work += op_work(node);
     for (int i = 0; i < reads.count; i++)
         retire(j->lane, p, reads.values[i], sink);
     for (int i = 0; i < s->output_count; i++)
-        retire(j->lane, p, s->first_output + i, sink);
+        retire(j->lane, p, program_output(steps, sink, i), sink);
     return AD_OK;
 }
 
@@ -121,16 +147,46 @@ static ad_status play_scripted(job *j, player *p) {
     return status;
 }
 
+static ad_status begin_stretch(job *j, player *p) {
+    stretch *s = calloc(1, sizeof *s);
+    if (!s) return fail_memory(j->err);
+    DL_APPEND(p->stretches, s);
+    s->launches_before = j->lane->tenant->counters.launches;
+    TRY(j->backend->ops->record_begin(j->stream, j->err));
+    s->open = true;
+    return AD_OK;
+}
+
+static ad_status end_stretch(job *j, stretch *s, bool wanted, ad_error *err) {
+    if (!s->open) return AD_OK;
+    s->open = false;
+    wanted &= j->lane->tenant->counters.launches > s->launches_before;
+    return j->backend->ops->record_end(j->stream, wanted ? &s->recording : NULL, err);
+}
+
+ad_status recorder_stop_for(job *j, const pass_request *request) {
+    stretch *last = j->recorder->stretches->prev;
+    last->pass = malloc(sizeof *request);
+    if (!last->pass) return fail_memory(j->err);
+    *last->pass = *request;
+    TRY(end_stretch(j, last, true, j->err));
+    return begin_stretch(j, j->recorder);
+}
+
 static ad_status record(job *j, player *p) {
-    const backend_ops *ops = j->backend->ops;
-    TRY(ops->record_begin(j->stream, j->err));
+    ad_status status = begin_stretch(j, p);
+    j->recorder = p;
     j->lane->recording = true;
-    const ad_status status = play_scripted(j, p);
+    if (status == AD_OK) status = play_scripted(j, p);
     j->lane->recording = false;
+    j->recorder = NULL;
     ad_error later;
-    const ad_status ended = ops->record_end(j->stream, status == AD_OK ? &p->recording : NULL,
-                                            status == AD_OK ? j->err : &later);
-    return status == AD_OK ? ended : status;
+    if (status == AD_OK)
+        status = end_stretch(j, p->stretches->prev, true, j->err);
+    else if (p->stretches)
+        (void)end_stretch(j, p->stretches->prev, false, &later);
+    if (status != AD_OK) drop_stretches(j->stream->backend, p);
+    return status;
 }
 
 static ad_status play(job *j, player *p) {
@@ -140,9 +196,13 @@ static ad_status play(job *j, player *p) {
         p->rehearsed = true;
         return AD_OK;
     }
-    if (!p->recording) TRY(record(j, p));
-    j->work = p->graph->work;
-    return LAUNCH(j, recording_launch, p->recording);
+    if (!p->stretches) TRY(record(j, p));
+    for (const stretch *s = p->stretches; s; s = s->next) {
+        j->work = s->work;
+        if (s->recording) TRY(LAUNCH(j, recording_launch, s->recording));
+        if (s->pass) TRY(pass_ride(j->lane, s->pass, j->err));
+    }
+    return AD_OK;
 }
 
 static ad_status copy_in(job *j, player *p, int index, const handle *h) {
@@ -184,6 +244,6 @@ ad_status player_replay(tenant *t, player *p, handle *const *in, storage **out, 
     const ad_status status = replay(&j, p, in, out);
     for (int i = 0; status != AD_OK && i < outputs; i++)
         storage_unref(t, out[i]);
-    if (!p->recording && (status != AD_OK || !p->rehearsed)) start_over(&t->device, p);
+    if (!p->stretches && (status != AD_OK || !p->rehearsed)) start_over(&t->device, p);
     return status;
 }

@@ -28,7 +28,7 @@ const ad_error *op_unavailable(const store *st, op_code code, ad_placement place
 static ad_status admit(run *r, storage *s, const array_desc *desc, bool writes, ad_error *err) {
     admission *a = &r->admissions[r->admitted];
     TRY(storage_admit(r->lane, s, writes, a, err));
-    r->tensors[r->admitted++] = (tensor){*desc, a->use.block->data};
+    r->tensors[r->admitted++] = (tensor){*desc, a->use.block->data, .block = a->use.block};
     return AD_OK;
 }
 

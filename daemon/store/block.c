@@ -2,6 +2,7 @@
 
 #include "store/grow.h"
 #include "store/names.h"
+#include "store/pass.h"
 #include "store/tenant.h"
 
 #define GRANULE 256 /* what the smallest allocation really takes */
@@ -145,6 +146,7 @@ block *block_ref(block *b) {
 void block_unref(lane *l, block *b) {
     if (!b || atomic_fetch_sub(&b->refs, 1) > 1) return;
     store *st = l->tenant->store;
+    routes_free(st->device, b->routes);
     if (is_on_memfd(b)) {
         if (b->pinned) st->device->ops->unpin(st->device, b->data);
         /* When the daemon stops, clients' mappings keep their values. */

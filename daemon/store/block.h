@@ -33,6 +33,7 @@ typedef struct block {
     pthread_mutex_t lock;    /* guards the rest */
     hold *readers, *writers; /* work in flight on a shared block */
     bool pinned;
+    struct routes *routes; /* of the passes over it, once there has been one */
 } block;
 
 /* Charges `payer`, and unloads named arrays that no one holds if that is what it takes. A plain

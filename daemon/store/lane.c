@@ -57,9 +57,8 @@ void lane_leave(lane *l) {
     if (l->placement == AD_DEVICE) meter_leave_device(&l->tenant->meter);
 }
 
-/* Waits for a fence, or with NULL for the whole stream. Only a wait that ends shows progress to the
- * watchdog, because a hung GPU still accepts launches. */
-static ad_status await(lane *l, fence *f, ad_error *err) {
+/* Only a wait that ends shows progress to the watchdog, as a hung GPU still accepts launches. */
+ad_status lane_await(lane *l, fence *f, ad_error *err) {
     lane_enter(l);
     const ad_status status = f ? ops_of(l)->fence_wait(l->stream->backend, f, err)
                                : ops_of(l)->stream_wait(l->stream, err);
@@ -109,7 +108,7 @@ bool lane_retire(lane *l) {
 
 ad_status lane_wait(lane *l, ad_error *err) {
     /* If the wait fails the device is lost, and nothing runs on it any more either. */
-    const ad_status status = l->busy ? await(l, NULL, err) : AD_OK;
+    const ad_status status = l->busy ? lane_await(l, NULL, err) : AD_OK;
     l->busy = false;
     l->weight_since_checkpoint = 0;
     while (l->flights)
@@ -134,7 +133,7 @@ static ad_status follow(lane *l, const block *b, const hold *list, ad_error *err
     for (const hold *h = list; h; h = h->next) {
         /* This thread may touch host memory itself, so for that it waits in person. */
         if (b->placement == AD_HOST)
-            TRY(await(&l->tenant->device, h->done, err));
+            TRY(lane_await(&l->tenant->device, h->done, err));
         else if (h->lane != l)
             TRY(device->ops->fence_join(l->stream, h->done, err));
     }
@@ -166,7 +165,7 @@ void lane_hold(lane *l, const block_use *uses, int count) {
     if (!f) {
         /* Work that is over needs no record. */
         if (done) ops_of(l)->fence_free(l->stream->backend, done);
-        (void)await(l, NULL, &lost);
+        (void)lane_await(l, NULL, &lost);
         return;
     }
 
@@ -194,11 +193,15 @@ ad_status lane_pace(lane *l, int64_t work, ad_error *err) {
     l->weight_since_checkpoint += 1 + (work >> WORK_PER_WEIGHT_LOG2);
     if (l->weight_since_checkpoint < WEIGHT_PER_CHECKPOINT) return AD_OK;
     l->weight_since_checkpoint = 0;
-    if (l->checkpoints[0]) TRY(await(l, l->checkpoints[0], err));
+    if (l->checkpoints[0]) TRY(lane_await(l, l->checkpoints[0], err));
     drop_checkpoint(l);
     lane_retire(l);
     TRY(ops_of(l)->fence_record(l->stream, &l->checkpoints[1], err));
     return AD_OK;
+}
+
+ad_status lane_catch_up(lane *l, ad_error *err) {
+    return l->checkpoints[1] ? lane_await(l, l->checkpoints[1], err) : AD_OK;
 }
 
 ad_status lane_temporary(lane *l, size_t bytes, void **out, ad_error *err) {

@@ -45,6 +45,9 @@ void lane_leave(lane *l);
 /* Waits for all its work, and lets go of the blocks that the work held. */
 ad_status lane_wait(lane *l, ad_error *err);
 
+/* Only waits: for any lane's fence, or with NULL for all of this one's work. */
+ad_status lane_await(lane *l, fence *f, ad_error *err);
+
 /* Orders the lane's next work after whatever is in flight that conflicts with this use. */
 ad_status lane_order(lane *l, block_use use, ad_error *err);
 
@@ -66,6 +69,9 @@ void lane_rest(lane *l); /* its client has gone quiet */
 /* Call after each launch, with the elements or multiply-adds in it. Waits while too much is in
  * flight, so that a client's work can be cancelled soon and others' is not queued behind it. */
 ad_status lane_pace(lane *l, int64_t work, ad_error *err);
+
+/* Waits until no more than some small launches are in flight. */
+ad_status lane_catch_up(lane *l, ad_error *err);
 
 /* Temporary memory, which lane_rewind() frees in stream order down to `count` blocks. */
 ad_status lane_temporary(lane *l, size_t bytes, void **out, ad_error *err);

@@ -54,6 +54,8 @@ static void add_traffic(traffic *sum, const traffic *part) {
     add_each(sum->requests, part->requests, REQUEST_KINDS);
     add_each(sum->errors, part->errors, STATUS_CODES);
     tally_add(&sum->device_nanoseconds, part->device_nanoseconds);
+    tally_add(&sum->pass_millionths, part->pass_millionths);
+    tally_add(&sum->pass_queries, part->pass_queries);
     for (int kind = 0; kind < REQUEST_KINDS; kind++) {
         if (part->requests[kind] == 0) continue;
         add_each(sum->calls[kind].buckets, part->calls[kind].buckets, LATENCY_BOUNDS + 1);

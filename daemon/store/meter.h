@@ -32,6 +32,7 @@ typedef struct latency {
 typedef struct traffic {
     tally requests[REQUEST_KINDS], errors[STATUS_CODES];
     tally device_nanoseconds;
+    tally pass_millionths, pass_queries; /* of the passes that it drove, and whomever they served */
     latency calls[REQUEST_KINDS];
 } traffic;
 

@@ -8,6 +8,7 @@
 #include "cpu/heap.h"
 
 #define COPY_TASK_BYTES ((int64_t)2 << 20)
+#define SWEEP_SLOT_BYTES ((int64_t)16 << 20) /* most of a millisecond, to repay waking the pool */
 
 static ad_status no_memory(size_t bytes, ad_error *err) {
     return fail(err, AD_OUT_OF_MEMORY, "the system refused %s of memory.", bytes_text(bytes).text);
@@ -115,6 +116,8 @@ static const backend_ops cpu_ops = {
     .compact = cpu_compact,
     .expand = cpu_expand,
     .search = cpu_search,
+    .sweep = cpu_sweep,
+    .sweep_scratch = cpu_sweep_scratch,
 };
 
 /* Physical memory, or the cgroup's limit if that is lower. */
@@ -154,6 +157,7 @@ ad_status cpu_backend_open(const backend_config *config, backend **out, ad_error
                  .uses_host_memory = true,
                  .uses_spare_keys = true,
                  .capacity = memory / 4 * 3,
+                 .sweep_leg_bytes = SWEEP_SLOT_BYTES * pool_slots(config->workers),
                  .gemm_dtypes = floats | DTYPE_BIT(AD_COMPLEX64) | DTYPE_BIT(AD_COMPLEX128) |
                                 DTYPE_BIT(AD_UINT32) | DTYPE_BIT(AD_UINT64),
                  .conv_dtypes = floats},

@@ -9,6 +9,9 @@
 #include "cuda/pick.h"
 #include "cuda/runtime.h"
 
+/* On an H100 about 90 microseconds: time for a client to come back with its next query. */
+#define SWEEP_LEG_BYTES (INT64_C(256) << 20)
+
 static void cuda_close(backend *b) {
     cuda_backend *cuda = cuda_enter(b);
     cuda_conv_close(cuda);
@@ -77,6 +80,8 @@ static const backend_ops cuda_ops = {
     .compact = cuda_compact,
     .expand = cuda_expand,
     .search = cuda_search,
+    .sweep = cuda_sweep,
+    .sweep_scratch = cuda_sweep_scratch,
     .can_sort_by_key = cuda_can_sort_by_key,
     .sort_by_key = cuda_sort_by_key,
     .limit_kernel_cache = cuda_limit_kernel_cache,
@@ -148,7 +153,7 @@ ad_status arrayd_module_open(const backend_config *config, backend **out, ad_err
     cuda_backend *cuda = malloc(sizeof *cuda);
     if (!cuda) return fail(err, AD_OUT_OF_MEMORY, "the daemon has no memory for a back end.");
     *cuda = (cuda_backend){
-        .base = {.ops = &cuda_ops, .name = "cuda"},
+        .base = {.ops = &cuda_ops, .name = "cuda", .sweep_leg_bytes = SWEEP_LEG_BYTES},
         .device = device,
         .architecture = properties.major * 10 + properties.minor,
         .limits = {properties.multiProcessorCount, properties.sharedMemPerBlockOptin},

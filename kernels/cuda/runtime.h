@@ -134,6 +134,10 @@ ad_status cuda_map(stream *s, const map_plan *plan, ad_error *err);
 ad_status cuda_reduce(stream *s, const fold_plan *plan, ad_error *err);
 ad_status cuda_scan(stream *s, const fold_plan *plan, ad_error *err);
 
+/* sweep.c */
+ad_status cuda_sweep(stream *s, const sweep_plan *plan, ad_error *err);
+size_t cuda_sweep_scratch(const sweep_table *table, const sweep_query *query);
+
 /* gemm.c */
 ad_status cuda_gemm_open(cuda_backend *cuda, ad_error *err);
 void cuda_gemm_close(cuda_backend *cuda);

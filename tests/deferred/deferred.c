@@ -29,6 +29,7 @@
     X(count_flags, compact_plan) \
     X(compact, compact_plan) \
     X(expand, compact_plan) \
+    X(sweep, sweep_plan) \
     X(search, search_plan)
 // clang-format on
 
@@ -362,6 +363,10 @@ static void close_device(backend *b) {
     device.cpu->ops->close(device.cpu);
 }
 
+static size_t late_sweep_scratch(const sweep_table *table, const sweep_query *query) {
+    return device.cpu->ops->sweep_scratch(table, query);
+}
+
 #define TABLE_ROW(entry, plan_type) .entry = defer_##entry,
 
 static const backend_ops late_ops = {.close = close_device,
@@ -383,6 +388,7 @@ static const backend_ops late_ops = {.close = close_device,
                                      .record_end = late_record_end,
                                      .recording_launch = late_recording_launch,
                                      .recording_free = late_recording_free,
+                                     .sweep_scratch = late_sweep_scratch,
                                      PRIMITIVES(TABLE_ROW)};
 
 ad_status arrayd_module_open(const backend_config *config, backend **out, ad_error *err) {
@@ -395,6 +401,7 @@ ad_status arrayd_module_open(const backend_config *config, backend **out, ad_err
     device.base = *device.cpu;
     device.base.ops = &late_ops;
     device.base.name = "deferred";
+    device.base.sweep_leg_bytes = 512 << 10; /* so that even the smallest table has several legs */
     *out = &device.base;
     return AD_OK;
 }

@@ -38,5 +38,11 @@ set_tests_properties(
   e2e.sim.index_kernels.reverse e2e.sim.sort_kernels.reverse
   PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "ARRAYD_TEST_BACKEND=sim;ARRAYD_SIM_ORDER=reverse")
 
+# The simulator takes seconds for each search of even the smallest table.
+add_test(NAME e2e.sim.search COMMAND e2e_search)
+set_tests_properties(
+  e2e.sim.search PROPERTIES SKIP_RETURN_CODE 77
+  ENVIRONMENT "ARRAYD_TEST_BACKEND=sim;CK_RUN_CASE=a_graph_searches_between_its_other_ops")
+
 add_dependencies(e2e_examples frame_ring search_workers)
 target_include_directories(e2e_random PRIVATE ${PROJECT_SOURCE_DIR}/kernels)

@@ -9,6 +9,7 @@ foreach(source ${sources})
 endforeach()
 
 target_link_libraries(unit_cpu_ordering PRIVATE sort_reference)
+target_link_libraries(unit_cpu_sweep PRIVATE sweep_reference)
 target_include_directories(unit_comparator PRIVATE ${PROJECT_SOURCE_DIR}/daemon)
 target_sources(unit_comparator PRIVATE ${PROJECT_SOURCE_DIR}/daemon/ops/comparator.c
                                        ${PROJECT_SOURCE_DIR}/daemon/ops/sort_order.c)
