@@ -21,6 +21,11 @@ typedef struct conv_state {
     cache plans;
     sem_t idle_slots;
     handle_slot slots[MAX_CUDNN_HANDLES];
+
+    /* An engine may draw its handle's own streams into a capture, where they stay until it ends. So
+     * recordings have a handle to themselves, and each keeps it from its first conv on. */
+    cudnnHandle_t recording_handle;
+    pthread_mutex_t recording_lock;
 } conv_state;
 
 typedef struct cached_plan {
@@ -70,22 +75,26 @@ static void destroy_plan(void *value) {
 static const cache_kind plan_kind = {sizeof(cached_plan), PLANS_IN_MEMORY, build_plan,
                                      destroy_plan};
 
+static ad_status run_with(cudnnHandle_t handle, stream *s, cached_plan *cached,
+                          const conv_plan *plan, void *space, ad_error *err) {
+    const cudnn_api *api = &((cuda_backend *)s->backend)->conv->api;
+    TRY(cudnn_check(api, api->SetStream(handle, cuda_stream_of(s)), "choosing a stream", err));
+    pthread_mutex_lock(&cached->in_use);
+    const ad_status status = conv_graph_run(&cached->graph, handle, plan, space, err);
+    pthread_mutex_unlock(&cached->in_use);
+    api->SetStream(handle, NULL); /* the stream may close before the handle is next used */
+    return status;
+}
+
 static ad_status execute(stream *s, conv_state *state, cached_plan *cached, const conv_plan *plan,
                          workspace *space, ad_error *err) {
     TRY(workspace_reserve(s, space, cached->graph.workspace_bytes, err));
+    if (cuda_lock_for_recording(&state->recording_lock))
+        return run_with(state->recording_handle, s, cached, plan, space->memory, err);
     handle_slot *slot;
-    pthread_mutex_lock(&cached->in_use);
-    ad_status status = borrow_handle(state, &slot, err);
-    if (status == AD_OK) {
-        status = cudnn_check(&state->api, state->api.SetStream(slot->handle, cuda_stream_of(s)),
-                             "choosing a stream", err);
-        if (status == AD_OK)
-            status = conv_graph_run(&cached->graph, slot->handle, plan, space->memory, err);
-        /* The stream may close before the handle is next used. */
-        state->api.SetStream(slot->handle, NULL);
-        return_handle(state, slot);
-    }
-    pthread_mutex_unlock(&cached->in_use);
+    TRY(borrow_handle(state, &slot, err));
+    const ad_status status = run_with(slot->handle, s, cached, plan, space->memory, err);
+    return_handle(state, slot);
     return status;
 }
 
@@ -114,16 +123,17 @@ ad_status cuda_conv_open(cuda_backend *cuda, ad_error *err) {
     cache_init(&state->plans, &plan_kind, &cuda->base.caches[CACHE_CONV_PLANS]);
     sem_init(&state->idle_slots, 0, MAX_CUDNN_HANDLES);
     cuda->base.conv_dtypes = cuda_float_dtypes(cuda);
+    state->recording_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 
-    /* The first handle is made now, to learn whether this cuDNN works on this GPU. */
-    handle_slot *slot;
+    /* One handle is made now, which also shows whether this cuDNN works on this GPU. */
+    cudnnHandle_t first;
     if (cudnn_load(&state->api, &state->missing) != AD_OK ||
-        borrow_handle(state, &slot, &state->missing) != AD_OK) {
+        cudnn_check(&state->api, state->api.Create(&first), "starting", &state->missing) != AD_OK) {
         cuda->base.conv_missing = &state->missing;
         cuda_list_library(cuda, "no conv: %s", state->missing.message);
         return AD_OK;
     }
-    return_handle(state, slot);
+    state->recording_handle = first;
     const size_t version = state->api.GetVersion();
     cuda_list_library(cuda, "cuDNN %zu.%zu", version / 10000, version / 100 % 100);
     return AD_OK;
@@ -135,6 +145,7 @@ void cuda_conv_close(cuda_backend *cuda) {
     cache_destroy(&state->plans);
     for (int i = 0; i < MAX_CUDNN_HANDLES; i++)
         if (state->slots[i].handle) state->api.Destroy(state->slots[i].handle);
+    if (state->recording_handle) state->api.Destroy(state->recording_handle);
     sem_destroy(&state->idle_slots);
     free(state);
 }

@@ -14,7 +14,8 @@ typedef struct kept_value {
 struct recording {
     cudaGraphExec_t graph;
     kept_value *kept;
-    bool incomplete; /* memory ran out for `kept` */
+    pthread_mutex_t *lock; /* held until it has been made; or NULL */
+    bool incomplete;       /* memory ran out for `kept` */
 };
 
 /* Waiting for the whole device would break every capture under way, so captures share this lock and
@@ -38,6 +39,11 @@ void cuda_done_with(cache *c, void *value) {
     }
     if (being_made) being_made->incomplete = true;
     cache_release(c, value);
+}
+
+bool cuda_lock_for_recording(pthread_mutex_t *lock) {
+    if (being_made && !being_made->lock) pthread_mutex_lock(being_made->lock = lock);
+    return being_made != NULL;
 }
 
 void cuda_recording_free(backend *b, recording *r) {
@@ -78,6 +84,7 @@ ad_status cuda_record_end(stream *s, recording **out, ad_error *err) {
     recording *r = being_made;
     cudaGraph_t captured = NULL;
     cudaError_t error = cudaStreamEndCapture(cuda_stream_of(s), &captured);
+    if (r->lock) pthread_mutex_unlock(r->lock);
     set_being_made(NULL);
     if (error == cudaSuccess && out) error = cudaGraphInstantiate(&r->graph, captured, 0);
     if (captured) cudaGraphDestroy(captured);

@@ -92,6 +92,10 @@ void cuda_recording_free(backend *b, recording *r);
 cudaError_t
 cuda_wait_for_device(void); /* cudaDeviceSynchronize(), between other threads' recordings */
 
+/* Returns whether this thread is recording. If so it holds `lock`, which is always the same one,
+ * until the recording ends. */
+bool cuda_lock_for_recording(pthread_mutex_t *lock);
+
 /* cache_release() after a launch. A recording holds the value until it is freed. */
 void cuda_done_with(cache *c, void *value);
 
