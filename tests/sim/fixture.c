@@ -87,6 +87,7 @@ void gpu_download(void *data, const void *device, size_t bytes) {
 
 void gpu_free_all(void) {
     release_held();
+    gpu.ops->stream_rest(gpu.stream);
     ASSERT_OK(gpu.ops->stream_wait(gpu.stream, &gpu.err));
 }
 

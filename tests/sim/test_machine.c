@@ -32,6 +32,7 @@ static ad_status run(const char *body, launch_shape shape) {
         status =
             gpu.ops->copy(gpu.stream, COPY_TO_HOST, results, out, sizeof results, false, &gpu.err);
     gpu.ops->release(gpu.stream, out, sizeof results);
+    gpu.ops->stream_rest(gpu.stream); /* guards are checked when memory is freed */
     return status == AD_OK ? gpu.ops->stream_wait(gpu.stream, &gpu.err) : status;
 }
 

@@ -56,6 +56,22 @@ TEST(the_pool_is_trimmed_only_when_idle) {
     gpu_close();
 }
 
+TEST(a_stream_uses_its_small_blocks_again_until_it_rests) {
+    gpu_open();
+    void *first, *second;
+    ASSERT_OK(gpu.ops->alloc(gpu.stream, 1000, &first, &gpu.err));
+    gpu.ops->release(gpu.stream, first, 1000);
+    ASSERT_OK(gpu.ops->stream_wait(gpu.stream, &gpu.err));
+    ck_assert(!gpu.ops->trim(gpu.backend)); /* the pool has not had it back */
+    ASSERT_OK(gpu.ops->alloc(gpu.stream, 1000, &second, &gpu.err));
+    ck_assert_ptr_eq(second, first);
+    ck_assert_ptr_ne(gpu_alloc(1000), first);
+    gpu.ops->release(gpu.stream, second, 1000);
+    gpu_free_all();
+    ck_assert(gpu.ops->trim(gpu.backend));
+    gpu_close();
+}
+
 static const size_t copy_sizes[] = {1, 256 << 10, (256 << 10) + 1, 512 << 10, 1300001};
 
 TEST_EACH(copies_of_any_size_come_back_whole, 2 * COUNT_OF(copy_sizes)) {
