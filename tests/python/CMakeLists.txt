@@ -32,4 +32,29 @@ foreach(suite ${suites})
   string(REGEX REPLACE "^test_(.*)\\.py$" "\\1" name ${suite})
   add_pytest(${name} cpu ${suite})
 endforeach()
-add_pytest(cuda cuda -m backend)
+add_pytest(cuda cuda -m backend --ignore=xp)
+
+# The suites in xp/ import the Python client. Each test_NAME.py is python.xp.NAME.
+if(NOT TARGET python_core)
+  return()
+endif()
+
+# A sanitised extension needs its runtime loaded first. The interpreter leaks on purpose at exit.
+if(ARRAYD_SANITIZE MATCHES address)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+                  OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set(sanitizer_environment LD_PRELOAD=${runtime} LSAN_OPTIONS=detect_leaks=0)
+endif()
+
+function(add_client_pytest name backend)
+  add_pytest(xp.${name} ${backend} ${ARGN})
+  set_property(TEST python.xp.${name} APPEND PROPERTY ENVIRONMENT ${sanitizer_environment})
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} xp/test_*.py)
+foreach(suite ${suites})
+  string(REGEX REPLACE "^xp/test_(.*)\\.py$" "\\1" name ${suite})
+  add_client_pytest(${name} cpu ${suite})
+endforeach()
+add_client_pytest(deferred deferred -m backend xp)
+add_client_pytest(cuda cuda -m backend xp)

@@ -49,9 +49,12 @@ class Daemon:
         self.socket = folder / "arrayd.sock"
         self.state = folder / "var/state"
         self._log = folder / f"log-{time.monotonic_ns()}"
+        env = {k: v for k, v in os.environ.items() if k != "LSAN_OPTIONS"}  # it may leak nothing
+        if device == "deferred":  # it stands in for the CUDA module
+            device, env["LD_LIBRARY_PATH"] = "cuda", str(BUILD / "tests/deferred")
         command = [ARRAYD, "--socket", self.socket, "--state-dir", self.state, "--device", device]
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen([*command, *options], stderr=log)
+            self.process = subprocess.Popen([*command, *options], stderr=log, env=env)
         wait_until(lambda: self.ready or self.process.poll() is not None, "arrayd starts or exits")
 
     @property

@@ -15,6 +15,7 @@ from ._operands import (
     beside,
     index_array,
     integers,
+    is_numpy,
     literal,
     require,
     resolve_axes,
@@ -184,7 +185,7 @@ def repeat(x: Array, repeats: int | Array | Sequence[int], /, axis: int | None =
     require("repeat", x)
     if axis is None:
         x, axis = reshape(x, -1), 0
-    if isinstance(repeats, Array | Sequence) or getattr(repeats, "ndim", 0):
+    if isinstance(repeats, Array | Sequence) or is_numpy(repeats, "ndarray"):
         return _core.repeat_each(x, index_array("repeat", repeats, x), axis)
     return _core.repeat(x, repeats, axis)
 

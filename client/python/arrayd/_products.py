@@ -133,9 +133,8 @@ def conv(
     """
     require("conv", x, w)
     window = _window("conv", x, w.shape[2:], stride, padding, dilation)
-    return _core.conv(
-        x, w, bias, *window, *_per_axis("conv", "groups", groups, 1), flip, bool(tf32)
-    )
+    (count,) = _per_axis("conv", "groups", groups, 1)
+    return _core.conv(x, w, bias, *window, count, flip, bool(tf32))
 
 
 def conv_transpose(

@@ -53,10 +53,15 @@ def asarray(
         message = f"a {type(obj).__name__} is in this process's own memory, so it must be copied."
         raise error("NEEDS_COPY", "asarray", message, "Leave out copy=False.")
     if is_numpy(obj, "ndarray"):
-        x = _core.upload(*resolve(device), *_dense_numpy(obj))
+        x = _send(device, *_dense_numpy(obj))
     else:
         x = _upload(obj, wanted, device)
     return x if wanted is None or x.dtype is wanted else _core.cast(x, wanted)
+
+
+def _send(device: DeviceLike, dtype: DType, shape: tuple[int, ...], data: Any) -> Array:
+    connection, placement = resolve(device)
+    return _core.upload(connection, placement, dtype, shape, data)
 
 
 def _convert(x: Array, dtype: DType, home: Home, copy: bool | None) -> Array:
@@ -132,7 +137,7 @@ def _upload(obj: Any, dtype: DType | None, device: DeviceLike) -> Array:
         return _upload_nested(obj, dtype, device)
     if isinstance(obj, collections.deque):
         return _upload_nested(list(obj), dtype, device)
-    return _core.upload(*resolve(device), *_dense("asarray", obj))
+    return _send(device, *_dense("asarray", obj))
 
 
 def _flatten(obj: Any) -> tuple[tuple[int, ...], Sequence[Any], set[type]]:
@@ -182,14 +187,14 @@ def _upload_nested(obj: Any, dtype: DType | None, device: DeviceLike) -> Array:
     if not shape:
         return xp.full((), items[0], dtype, device=device)
     packed = _dtypes.float64 if dtype.kind == "f" and dtype.itemsize == 2 else dtype
-    return _core.upload(*resolve(device), packed, shape, _pack(items, types, packed))
+    return _send(device, packed, shape, _pack(items, types, packed))
 
 
 def _upload_by_numpy(obj: Any, dtype: DType | None, device: DeviceLike) -> Array:
     import numpy
 
     exact = dtype.dtype if dtype and dtype.kind in "iu" else None  # not by way of floats
-    return _core.upload(*resolve(device), *_dense_numpy(numpy.asarray(obj, exact)))
+    return _send(device, *_dense_numpy(numpy.asarray(obj, exact)))
 
 
 def _infer(numbers: Sequence[Any], types: set[type]) -> DType:

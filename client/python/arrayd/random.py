@@ -30,13 +30,15 @@ class Generator:
     def __repr__(self) -> str:
         return f"Generator(seed={self.seed}, position={self.position})"
 
-    def _reserve(self, size: Integers | None) -> tuple[tuple[int, ...], int, int]:
-        """Advances before the draw, which may let another thread in."""
+    def _reserve(
+        self, size: Integers | None, dtype: DTypeLike, device: DeviceLike
+    ) -> tuple[_core.Connection, int, DTypeLike, tuple[int, ...], int, int]:
+        """The arguments of a draw. It advances first, since the draw may let another thread in."""
         shape = () if size is None else integers(size)
-        count = math.prod(shape)
+        home, count = resolve(device), math.prod(shape)
         position = self.position
         self.position = (position + count) % (1 << 64)
-        return shape, self.seed, position
+        return *home, dtype, shape, self.seed, position
 
     def random(
         self,
@@ -46,7 +48,7 @@ class Generator:
         device: DeviceLike = None,
     ) -> Array:
         """Uniform in [0, 1)."""
-        return _core.random_floats(*resolve(device), dtype, *self._reserve(size), False)
+        return _core.random_floats(*self._reserve(size, dtype, device), False)
 
     def standard_normal(
         self,
@@ -56,7 +58,7 @@ class Generator:
         device: DeviceLike = None,
     ) -> Array:
         """Normal, with mean 0 and standard deviation 1."""
-        return _core.random_floats(*resolve(device), dtype, *self._reserve(size), True)
+        return _core.random_floats(*self._reserve(size, dtype, device), True)
 
     def uniform(
         self,
@@ -97,7 +99,7 @@ class Generator:
         last = end if endpoint else end - 1
         if last < first:
             raise error("INVALID_ARGUMENT", "integers", "there is no integer from low up to high.")
-        return _core.random_integers(*resolve(device), dtype, *self._reserve(size), first, last)
+        return _core.random_integers(*self._reserve(size, dtype, device), first, last)
 
 
 def default_rng(seed: int | None = None) -> Generator:

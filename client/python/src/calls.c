@@ -143,6 +143,22 @@ bool call_begin(void) {
     return false;
 }
 
+static int raise_pending(void *exception) {
+    raise_made(exception);
+    return -1;
+}
+
+/* A call may succeed although a handler raised during it. Its results must reach their owners, so
+ * the exception comes just after. */
+static void postpone_exception(void) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyErr_NormalizeException(&type, &value, &traceback);
+    if (Py_AddPendingCall(raise_pending, value) < 0) Py_DECREF(value);
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+}
+
 bool call_end(bool succeeded) {
     struct thread_state *t = &this_thread;
     const bool interrupted = t->interrupted;
@@ -150,8 +166,9 @@ bool call_end(bool succeeded) {
     t->interrupted = false;
     unpark(t);
     if (!succeeded && !interrupted) raise_last_error();
+    if (succeeded && interrupted) postpone_exception();
     release_late(t);
-    return succeeded && !interrupted;
+    return succeeded;
 }
 
 PyObject *call_end_with_array(connection *owner, ad_array *result) {
