@@ -13,7 +13,7 @@ and the device only where the program says so, as with asarray() and to_numpy().
 # ruff: noqa: F403
 import math as _math
 
-from . import _core
+from . import _core, _processes  # noqa: F401  (it registers arrays with multiprocessing)
 from . import random as random
 from ._array import *
 from ._creation import *
@@ -21,14 +21,17 @@ from ._devices import *
 from ._dtypes import *
 from ._errors import *
 from ._functions import *
+from ._graphs import *
 from ._indexing import *
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
+from ._interchange import *
 from ._manipulation import *
 from ._operands import *
 from ._ordering import *
 from ._products import *
 from ._reductions import *
 from ._sharing import *
+from ._tracing import *
 from ._transfer import *
 
 __version__ = _core.VERSION

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import arrayd as xp
 
@@ -106,7 +106,8 @@ class Array(_core.ArrayBase):
 
     def __bool__(self) -> bool:
         if self.size != 1:
-            raise self._not_one("bool", "true or false", "Use xp.any(x) or xp.all(x).")
+            hint = "Use xp.any(x) or xp.all(x), or choose by element with xp.where."
+            raise self._not_one("bool", "true or false", hint)
         return bool(self.item())
 
     def __int__(self) -> int:
@@ -174,10 +175,11 @@ class Array(_core.ArrayBase):
             )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        import numpy
+
         self._need_host("numpy.asarray")
-        choose("numpy.asarray", "copy", copy, (None, True))
-        values = xp.to_numpy(self)
-        return values if dtype is None else values.astype(dtype, copy=False)
+        view = xp._interchange.numpy_view(self)
+        return numpy.asarray(view, dtype) if copy is None else numpy.array(view, dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         """NumPy comes here for its own functions, and for operators with its value on the left."""
@@ -206,6 +208,31 @@ class Array(_core.ArrayBase):
             return numpy.asarray(value) if isinstance(value, Array) else value
 
         return getattr(ufunc, method)(*unwrap(inputs), **{k: unwrap(v) for k, v in options.items()})
+
+    # ---- In other libraries and processes ------------------------------------------------------
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return xp._interchange.to_dlpack(self, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return xp._interchange.dlpack_device(self)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return xp._processes.by_value(self, int(protocol))
+
+    def __copy__(self) -> Array:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return self.copy()
 
     # ---- NumPy's methods, each of which is the function of that name ---------------------------
 

@@ -14,6 +14,7 @@ __all__ = [
     "DTypeError",
     "DaemonError",
     "IndexingError",
+    "InterchangeError",
     "LimitError",
     "NotFoundError",
     "OutOfMemoryError",
@@ -22,6 +23,7 @@ __all__ = [
     "ReadOnlyError",
     "ShapeError",
     "StorageError",
+    "TracingError",
     "Traits",
 ]
 
@@ -58,6 +60,14 @@ class ArgumentError(ArraydError, ValueError):
 
 class RangeError(ArgumentError, OverflowError):
     """INVALID_ARGUMENT, for a number that does not fit the dtype that it meets."""
+
+
+class TracingError(ArgumentError, TypeError):
+    """INVALID_ARGUMENT, for what a traced callable may not do, such as branch on a traced value."""
+
+
+class InterchangeError(ArraydError, BufferError, ValueError):
+    """NEEDS_COPY, UNSUPPORTED or MISSING_LIBRARY: DLPack cannot share memory as it was asked to."""
 
 
 class ShapeError(ArraydError, ValueError):
@@ -124,11 +134,12 @@ _CLASSES: dict[str, type[ArraydError]] = {
     "PROTOCOL_ERROR": DaemonError,
 }
 
-# NumPy has classes for two faults that share their codes with others.
-_REFINEMENTS: dict[str, tuple[str, type[ArraydError]]] = {
-    "INVALID_ARGUMENT": (" does not fit in ", RangeError),
-    "INDEX_OUT_OF_RANGE": (" has no axis ", AxisError),
-}
+# Faults that have classes of their own, but share their codes with others.
+_REFINEMENTS: list[tuple[str, str, type[ArraydError]]] = [
+    ("INVALID_ARGUMENT", " does not fit in ", RangeError),
+    ("INVALID_ARGUMENT", " placeholder", TracingError),
+    ("INDEX_OUT_OF_RANGE", " has no axis ", AxisError),
+]
 
 # Where the library's name for an op, or for a call in a hint, is not Python's.
 _OPS = {
@@ -157,8 +168,8 @@ def error(
 ) -> ArraydError:
     """Makes an exception, whose class follows from the code unless `kind` is given."""
     if kind is None:
-        phrase, refined = _REFINEMENTS.get(code, ("", None))
-        kind = refined if refined and phrase in message else _CLASSES.get(code, ArraydError)
+        refined = (k for c, phrase, k in _REFINEMENTS if c == code and phrase in message)
+        kind = next(refined, _CLASSES.get(code, ArraydError))
     head, tail = f"{code} {op}".rstrip() + ": ", f" {hint}".rstrip()
     room = MAX_TEXT - len(head) - len(tail)
     made = kind(head + (message if len(message) <= room else message[: room - 3] + "...") + tail)

@@ -20,7 +20,7 @@ __all__ = ["clip"]
 
 Integers: TypeAlias = SupportsIndex | Iterable[SupportsIndex]  # a shape, or axes
 
-_NAMES = {code: name for name, code in _core.FUNCTIONS.items()}
+NAMES = {code: name for name, code in _core.FUNCTIONS.items()}
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
 _LITERAL_INTEGERS = range(-(1 << 63), 1 << 64)
 
@@ -131,7 +131,7 @@ def index_array(op: str, value: Any, x: Array) -> Array:
     return indices.astype(xp.int64) if is_sequence(value) and not indices.size else indices
 
 
-def _number_operand(name: str, number: Scalar, operands: tuple[Any, ...]) -> Scalar:
+def number_operand(name: str, number: Scalar, operands: tuple[Any, ...]) -> Scalar:
     if not isinstance(number, int) or number in _LITERAL_INTEGERS:
         return number
     others = operands[1:] if name == "where" else operands
@@ -146,7 +146,7 @@ def apply(code: int, operands: tuple[Any, ...]) -> Any:
     for value in operands:
         if hasattr(type(value), "__arrayd_apply__"):
             return value.__arrayd_apply__(code, operands)
-    name = _NAMES[code]
+    name = NAMES[code]
     x = next((value for value in operands if isinstance(value, Array)), None)
     if x is None:
         for operand, value in enumerate(operands):
@@ -161,7 +161,7 @@ def apply(code: int, operands: tuple[Any, ...]) -> Any:
         if number is None:
             ready.append(beside(name, value, x, operand))
         else:
-            ready.append(_number_operand(name, number, operands))
+            ready.append(number_operand(name, number, operands))
     return _core.apply(code, *ready)
 
 

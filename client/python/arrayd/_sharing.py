@@ -10,6 +10,7 @@ from . import _core
 from ._array import Array
 from ._devices import DeviceLike, resolve
 from ._errors import PLACEMENTS, error
+from ._graphs import RecordedGraph
 
 __all__ = [
     "attach",
@@ -26,13 +27,17 @@ __all__ = [
 _AUDIENCES = ("owner", "group", "everyone")  # by ad_audience
 
 
-def publish(name: str, x: Array | Mapping[str, Array], *, transient: bool = False) -> None:
-    """Makes `name` hold a snapshot of an array, or of a dict of arrays together, atomically.
+def publish(
+    name: str, x: Array | Mapping[str, Array] | RecordedGraph, *, transient: bool = False
+) -> None:
+    """Makes `name` hold a snapshot of an array, a dict of arrays or a recorded graph, atomically.
 
     It is on disk when this returns, unless it is `transient`. Holders of an older version keep it.
     """
     if isinstance(x, Mapping):
         _core.publish_group(name, tuple(x), tuple(x.values()), bool(transient))
+    elif isinstance(x, RecordedGraph):
+        x.publish(name, transient=transient)
     else:
         _core.publish(name, x, bool(transient))
 

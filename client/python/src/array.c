@@ -149,6 +149,8 @@ static PyType_Slot slots[] = {
     {Py_tp_richcompare, compare},
     {Py_mp_subscript, array_get_item},
     {Py_mp_ass_subscript, array_set_item},
+    {Py_bf_getbuffer, array_get_buffer},
+    {Py_bf_releasebuffer, array_release_buffer},
     {Py_nb_negative, op_negative},
     {Py_nb_positive, op_positive},
     {Py_nb_absolute, op_absolute},

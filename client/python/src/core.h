@@ -139,3 +139,13 @@ PyObject *store_in_place(PyObject *target, PyObject *result);
 
 PyObject *array_get_item(PyObject *self, PyObject *key);
 int array_set_item(PyObject *self, PyObject *key, PyObject *value);
+
+/* ---- buffer.c, dlpack.c, expression.c and graph.c ------------------------------------------ */
+
+extern PyMethodDef buffer_methods[], dlpack_methods[], expression_methods[], graph_methods[];
+
+int array_get_buffer(PyObject *self, Py_buffer *view, int flags);
+void array_release_buffer(PyObject *self, Py_buffer *view);
+
+extern PyType_Spec graph_base_spec;
+extern PyTypeObject *graph_base_type;

@@ -59,8 +59,8 @@ BINDING(register_dtype) {
 static PyMethodDef module_methods[] = {METHOD(register_array), METHOD(register_dtype), {0}};
 
 static PyMethodDef *const method_tables[] = {
-    module_methods, connection_methods, elementwise_methods,
-    op_methods,     sharing_methods,    transfer_methods,
+    module_methods,   connection_methods, elementwise_methods, op_methods,         sharing_methods,
+    transfer_methods, buffer_methods,     dlpack_methods,      expression_methods, graph_methods,
 };
 
 static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type) {
@@ -82,6 +82,7 @@ static bool fill_module(PyObject *module) {
     for (size_t i = 0; i < sizeof method_tables / sizeof(PyMethodDef *); i++)
         if (PyModule_AddFunctions(module, method_tables[i]) < 0) return false;
     if (!add_type(module, &connection_spec, &connection_type) ||
+        !add_type(module, &graph_base_spec, &graph_base_type) ||
         !add_type(module, &array_base_spec, &array_base_type))
         return false;
     array_type = array_base_type;
