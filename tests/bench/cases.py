@@ -99,8 +99,8 @@ def gpu_copies():
 
 # ---- Functions
 
-BINARY = """add atan2 copysign divide floor_divide hypot less logaddexp maximum multiply nextafter pow
-    remainder"""
+BINARY = """add atan2 copysign divide floor_divide hypot less logaddexp maximum multiply nextafter
+    pow remainder"""
 REAL = """abs acos acosh add asin asinh atan atan2 atanh ceil copysign cos cosh divide exp expm1
     floor_divide hypot isfinite less log log10 log1p log2 logaddexp maximum nextafter pow reciprocal
     relu remainder round sigmoid sign sin sinh sqrt square tan tanh"""

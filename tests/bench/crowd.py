@@ -74,7 +74,8 @@ def figures_within(start, end, clients):
     Latencies include requests that began in the window and outlasted it, lest the worst be lost."""
     begun = [spans[(start <= spans[:, 0]) & (spans[:, 0] < end)] for spans in clients]
     whole = [spans[spans[:, 1] <= end] for spans in begun]
-    require(any(map(len, whole)), "no request fitted in the window; give more --seconds")
+    if not any(map(len, whole)):
+        return None
     rates = [len(spans) / (spans[-1, 1] - spans[0, 0]) for spans in whole if len(spans)]
     p50, p99 = np.quantile(latencies_of(begun), [0.5, 0.99])
     requests = sum(map(len, begun))
@@ -97,11 +98,14 @@ def measure_crowd(commands, seconds, memory, **options):
         run_round(children, 0)  # a graph's second replay is its first as a CUDA graph
         latency = np.quantile(latencies_of(run_round(children, seconds / 5)[1]), 0.75)
         window = max(seconds, REQUESTS_IN_WINDOW * latency)
-        end, clients = run_round(children, 1.05 * window)  # all have woken by the window's start
+        while True:
+            end, clients = run_round(children, 1.05 * window)  # all are awake by the window's start
+            if figures := figures_within(end - window, end, clients):
+                break
+            window *= 2
         used = memory([child.pid for child in children])
         for child in children:
             child.hang_up()
         for child in children:
             child.finish()
-    figures = figures_within(end - window, end, clients)
     return figures | {"window": window, "memory": used, "first_result": np.median(waits)}

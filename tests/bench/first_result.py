@@ -1,4 +1,4 @@
-"""Prints the seconds from `import arrayd` to a first result, and the resident bytes that it added."""
+"""Prints the seconds from `import arrayd` to a first result, and the resident bytes added."""
 
 import os
 import time

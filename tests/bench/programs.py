@@ -168,10 +168,10 @@ def mps():
             tell("quit")
 
 
-def host_memory(pids, field="Pss"):
+def host_memory(pids):
     """In bytes. PSS counts a page once between the processes that share it."""
-    lines = (line for pid in pids for line in Path(f"/proc/{pid}/smaps_rollup").open())
-    return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith(field + ":"))
+    lines = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids).splitlines()
+    return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith("Pss:"))
 
 
 def gpu_memory():

@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property, partial
 
 import cases
@@ -49,7 +49,7 @@ class Bench:
         @contextmanager
         def attempt(label):
             ours = label in OURS
-            absent = suppress() if ours else suppress(UnsupportedError)
+            absent = nullcontext() if ours else suppress(UnsupportedError)
             with self.report.attempt(f"{name}, {label}", peer=not ours), absent:
                 yield
 
@@ -113,7 +113,7 @@ class Bench:
             fastest, slowest = min(peers, key=peers.get), max(ours, key=ours.get)
             ratio = peers[fastest] / ours[slowest]
             cells.append(f"{fastest:>8} {seconds_text(peers[fastest]):>8} {ratio_text(ratio):>8}")
-            self.report.rank(f"{name}, {slowest}", ratio, fastest, "small" if waited else "large")
+            self.report.rank(name if slowest == "arrayctl" else f"{name}, {slowest}", ratio, fastest, "small" if waited else "large")
         calls = {label: count for label, (_, count) in timings.items()}
         figures = {"seconds": seconds, "calls": calls, "floor": floor, "large": not waited}
         self.report.row(name, "  ".join(cells), **figures)
@@ -129,7 +129,6 @@ class Bench:
         self.report.at_least(target, f"{name}, {ours}", ratio, against, least, quiet=True)
 
     def measure_case(self, case, waited):
-        self.hardware  # noqa: B018
         expected, timings = self.time_case(case, waited)
         seconds = self.record(case.name, timings, self.floor(expected, waited), waited)
         if waited:

@@ -1,8 +1,8 @@
 """The one timer of ops, and the sides that it times.
 
-A side has a `label`; `run(calls)`, which gives the seconds of that many calls; and `answer()`, which
-gives the last call's results as NumPy arrays. Large ops are queued and then waited for once, and
-small ones are each waited for.
+A side has a `label`; `run(calls)`, which gives the seconds of that many calls; and `answer()`,
+which gives the last call's results as NumPy arrays. Large ops are queued and then waited for once,
+and small ones are each waited for.
 """
 
 import math
