@@ -7,7 +7,7 @@ import cupyx
 import cupyx.scipy.special
 import library_numpy
 import numpy as np
-from library import Base, UnsupportedError
+from library import Base
 
 
 class Lane:
@@ -51,8 +51,19 @@ class Library(library_numpy.Library):
     def sigmoid(self, x):
         return cupyx.scipy.special.expit(x)
 
-    def _largest(self, x, k):
-        return cupy.argsort(x)[..., -k:]  # argpartition() would sort too
+    def sort(self, x, axis):
+        """One row is sorted faster as an array of rank 1, here and in argsort()."""
+        if x.size == x.shape[axis]:
+            return cupy.sort(x.ravel()).reshape(x.shape)
+        return cupy.sort(x, axis)
+
+    def argsort(self, x):
+        return cupy.argsort(x.ravel() if x.size == x.shape[-1] else x).reshape(x.shape)
+
+    def topk(self, x, k):
+        """argpartition() would sort too."""
+        chosen = self.argsort(x)[..., : -k - 1 : -1]
+        return self.take_along_axis(x, chosen, -1), chosen
 
     def _squares(self, x):
         return cupy.square(x).sum(-1, keepdims=True)
@@ -60,9 +71,4 @@ class Library(library_numpy.Library):
     def median(self, x):
         """cupy.median() launches kernels for each row in turn."""
         length = x.shape[-1]
-        return cupy.sort(x)[..., (length - 1) // 2 : length // 2 + 1].mean(-1)
-
-    def repeat(self, x, times):
-        if not isinstance(times, int):
-            raise UnsupportedError
-        return super().repeat(x, times)
+        return self.sort(x, -1)[..., (length - 1) // 2 : length // 2 + 1].mean(-1)

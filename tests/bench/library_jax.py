@@ -48,7 +48,9 @@ class Library(Base):
     def lane_maker(self, work, folder, style, example):
         weights = self.load_weights(work, folder)
         compiled = jax.jit(lambda x, weights: tuple(work.model(self, x, iter(weights))))
-        return partial(PlainLane, lambda x: list(jax.device_get(compiled(x, weights))))
+        return partial(
+            PlainLane, lambda x: list(map(self.fetch, jax.device_get(compiled(x, weights))))
+        )
 
     def store(self, x, index, value):
         return x.at[index].set(value)

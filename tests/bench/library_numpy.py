@@ -82,15 +82,12 @@ class Library(Base):
         return x
 
     def argsort(self, x):
-        return self.xp.argsort(x, axis=-1, kind="stable")
-
-    def _largest(self, x, k):
-        return self.xp.argpartition(x, -k)[..., -k:]
+        return np.argsort(x, kind="stable")
 
     def topk(self, x, k):
-        chosen = self._largest(x, k)
+        chosen = np.argpartition(x, -k)[..., -k:]
         values = self.take_along_axis(x, chosen, -1)
-        order = self.xp.argsort(values)[..., ::-1]
+        order = np.argsort(values)[..., ::-1]
         return self.take_along_axis(values, order, -1), self.take_along_axis(chosen, order, -1)
 
     def sort_by_difference(self, x):

@@ -113,7 +113,12 @@ class Bench:
             fastest, slowest = min(peers, key=peers.get), max(ours, key=ours.get)
             ratio = peers[fastest] / ours[slowest]
             cells.append(f"{fastest:>8} {seconds_text(peers[fastest]):>8} {ratio_text(ratio):>8}")
-            self.report.rank(name if slowest == "arrayctl" else f"{name}, {slowest}", ratio, fastest, "small" if waited else "large")
+            self.report.rank(
+                name if slowest == "arrayctl" else f"{name}, {slowest}",
+                ratio,
+                fastest,
+                "small" if waited else "large",
+            )
         calls = {label: count for label, (_, count) in timings.items()}
         figures = {"seconds": seconds, "calls": calls, "floor": floor, "large": not waited}
         self.report.row(name, "  ".join(cells), **figures)
