@@ -31,10 +31,14 @@ class Expected:
         if case.op == "function" and self.dtype.kind in "fc":
             self.tolerance = 8 * np.finfo(self.dtype).eps
         self.moved_bytes = sum(x.nbytes for x in self.arrays + data[case.writes :])
-        if case.op == "reduce" and case.parameters[0] in SUMS and self.dtype.kind == "f":
-            # NumPy's own float32 sums are pairwise only along the last axis.
-            self.arrays = [np.asarray(NumPy().bind(case, [data[0].astype(np.float64)])())]
+        sums = case.op == "reduce" and case.parameters[0] in SUMS
+        if self.dtype == np.float32 and (sums or (case.op == "matmul" and data[0].ndim == 1)):
+            # NumPy's own long sums of float32 are further out than the tolerance.
+            wide = [x.astype(np.float64) for x in data]
+            self.arrays = [np.asarray(NumPy().bind(case, wide)())]
             self.tolerance = 1e-4
+        elif sums and self.dtype == np.float64:
+            self.tolerance = 1e-10
 
     @property
     def flops(self):

@@ -55,7 +55,7 @@ class Cuda:
         self.do("cudaMemcpy", pointer, data, data.nbytes, INFER_DIRECTION)
         return pointer
 
-    def side(self, label, words, out, like, finish=np.asarray):
+    def side(self, words, out, like, finish=np.asarray):
         """Its call is do(*words), which leaves an array such as `like` at `out`."""
 
         def fetch(_):
@@ -63,18 +63,17 @@ class Cuda:
             self.do("cudaMemcpy", result, out, result.nbytes, INFER_DIRECTION)
             return finish(result)
 
-        return Side(
-            label, partial(self.do, *words), lambda _: self.do("cudaDeviceSynchronize"), fetch
+        return Side(partial(self.do, *words), lambda _: self.do("cudaDeviceSynchronize"), fetch
         )
 
 
-def transfer(cuda, label, case, data, result):
+def transfer(cuda, _label, case, data, result):
     target, source = (cuda.upload(x, o.on_host) for x, o in zip(data, case.operands, strict=True))
     words = "cudaMemcpyAsync", target, source, result.nbytes, INFER_DIRECTION, None
-    return cuda.side(label, words, target, result)
+    return cuda.side(words, target, result)
 
 
-def product(cuda, label, case, data, result):
+def product(cuda, _label, case, data, result):
     out = cuda.alloc(result.nbytes)
     if case.op == "matmul":
         sizes = [len(result)]
@@ -82,7 +81,7 @@ def product(cuda, label, case, data, result):
         sizes = [np.array([x.shape for x in (*data, result)], np.intc), *case.parameters]
     cuda.stack.callback(cuda.do, "finish_" + case.op)
     cuda.do("prepare_" + case.op, *sizes)
-    return cuda.side(label, ("queue_" + case.op, *map(cuda.upload, data), out), out, result)
+    return cuda.side(("queue_" + case.op, *map(cuda.upload, data), out), out, result)
 
 
 def cub(cuda, label, case, data, result):
@@ -98,10 +97,10 @@ def cub(cuda, label, case, data, result):
     cuda.do(*words)  # with no temp, it only asks how much
     job.temp = cuda.alloc(job.temp_bytes + 1)
     if case.op == "argsort":
-        return cuda.side(label, words, order, result)
+        return cuda.side(words, order, result)
     if case.op == "topk":
-        return cuda.side(label, words, values, keys, lambda x: x[:, : -case.parameters[0] - 1 : -1])
-    return cuda.side(label, words, values, keys)
+        return cuda.side(words, values, keys, lambda x: x[:, : -case.parameters[0] - 1 : -1])
+    return cuda.side(words, values, keys)
 
 
 def labels_of(case):

@@ -20,33 +20,33 @@ def commands(draw):
         yield cases.copy(*draw.shape(2)), command, []
 
 
-def file_side(label, call, output):
-    return Side(label, call, lambda _: None, lambda _: np.load(output))
+def file_side(call, output):
+    return Side(call, lambda _: None, lambda _: np.load(output))
 
 
 def our_side(daemon, command, options, inputs, output):
     put, get = ["put", "--transient", "x", inputs[0]], ["get", "x", output]
     if command == "put":
-        return Side("arrayctl", partial(daemon.arrayctl, *put), id, lambda _: daemon.get("x"))
+        return Side(partial(daemon.arrayctl, *put), id, lambda _: daemon.get("x"))
     if command == "get":
         daemon.arrayctl(*put)
     words = get if command == "get" else [command, *inputs, "-o", output, *options]
-    return file_side("arrayctl", partial(daemon.arrayctl, *words), output)
+    return file_side(partial(daemon.arrayctl, *words), output)
 
 
-def peer_side(label, library, own, command, inputs, output):
+def peer_side(library, own, command, inputs, output):
     def load():
         return [library.hold(np.load(path, mmap_mode="r")) for path in inputs]
 
     if command == "put":
-        return Side(label, load, library.wait, library.fetch, waited=True)
+        return Side(load, library.wait, library.fetch, waited=True)
     held, op = load(), library.function_of(own)
 
     def call():
         result = held[0] if command == "get" else arrays_of(op(*load()))[0]
         np.save(output, library.fetch(result))
 
-    return file_side(label, call, output)
+    return file_side(call, output)
 
 
 def measure_command(bench, name, own, command, options, small):
@@ -59,7 +59,7 @@ def measure_command(bench, name, own, command, options, small):
     for label, library in bench.libraries.items():
         if label != "Python":
             output = folder / f"{label}.npy"
-            makers[label] = partial(peer_side, label, library, own, command, inputs, output)
+            makers[label] = partial(peer_side, library, own, command, inputs, output)
     expected = Expected(own, data)
     floor = bench.floor(expected, waited=True)
     bench.record(name, bench.time(name, makers, expected.check), floor, small)

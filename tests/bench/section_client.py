@@ -47,7 +47,7 @@ def idle_client(bench, name):
 class Unwaited(Side):
     """Starts with nothing queued, and does not wait at the end."""
 
-    def __init__(self, label, library, step):
+    def __init__(self, library, step):
         x, first = library.hold(SWAP), library.hold(SWAP)
 
         def call():
@@ -58,7 +58,7 @@ class Unwaited(Side):
                 library.send()  # or the next call would drop this one's work undone
             return y
 
-        super().__init__(label, call, id, library.fetch)
+        super().__init__(call, id, library.fetch)
         self._drain = partial(library.wait, None)
 
     def run(self, calls):
@@ -71,7 +71,7 @@ def small_op(step, bench, name):
     for _ in range(STEPS):
         expected = step(expected, SWAP)
     labels = [label for label in ("Python", "PyTorch") if label in bench.libraries]
-    makers = {label: partial(Unwaited, label, bench.libraries[label], step) for label in labels}
+    makers = {label: partial(Unwaited, bench.libraries[label], step) for label in labels}
     timings = bench.time(name, makers, lambda arrays, *_: check_equal(arrays[0], expected))
     seconds = {label: own / STEPS for label, (own, _) in timings.items()}
     text = "  ".join(f"{label} {seconds_text(own)}" for label, own in seconds.items())

@@ -66,7 +66,7 @@ class Bench:
         with ExitStack() as stack:
             makers = {"C": partial(CSide, self.daemon, case, data, waited, stack)}
             for label, library in self.libraries.items():
-                makers[label] = partial(library_side, label, library, case, data, waited)
+                makers[label] = partial(library_side, library, case, data, waited)
                 stack.callback(library.free_memory)
             if case.goals and self.run.on_gpu:
                 makers |= nvidia.makers(self.run.build, case, data, expected, stack)

@@ -1,8 +1,8 @@
 """The one timer of ops, and the sides that it times.
 
-A side has a `label`; `run(calls)`, which gives the seconds of that many calls; and `answer()`,
-which gives the last call's results as NumPy arrays. Large ops are queued and then waited for once,
-and small ones are each waited for.
+A side has `run(calls)`, which gives the seconds of that many calls, and `answer()`, which gives the
+last call's results as NumPy arrays. Large ops are queued and then waited for once, and small ones
+are each waited for.
 """
 
 import math
@@ -17,10 +17,10 @@ TURNS = 3
 
 
 class Side:
-    ours, calls_made = False, 0
+    calls_made = 0
 
-    def __init__(self, label, call, wait, fetch, send=None, waited=False):
-        self.label, self._call, self._wait, self._fetch = label, call, wait, fetch
+    def __init__(self, call, wait, fetch, send=None, waited=False):
+        self._call, self._wait, self._fetch = call, wait, fetch
         self._send, self._waited, self._result = send, waited, None
 
     def run(self, calls):
@@ -41,21 +41,19 @@ class Side:
         return list(map(self._fetch, arrays_of(self._result)))
 
 
-def library_side(label, library, case, data, waited):
+def library_side(library, case, data, waited):
     operands = [
         (library.hold_on_host if operand.on_host else library.hold)(x)
         for operand, x in zip(case.operands, data, strict=True)
     ]
     call = library.bind(case, operands)
-    side = Side(label, call, library.wait, library.fetch, library.send, waited)
-    side.ours = label == "Python"
-    return side
+    return Side(call, library.wait, library.fetch, library.send, waited)
 
 
 class CSide:
     """ops.c, which has a timer of its own so that no Python comes between its calls."""
 
-    label, ours, calls_made = "C", True, 0
+    calls_made = 0
 
     def __init__(self, daemon, case, data, waited, stack):
         self._daemon, self._results = daemon, 2 if case.op == "topk" else 1
@@ -111,7 +109,7 @@ def time_in_turns(makers, budget, attempt):
         with attempt(label):
             timings[label] = Timing(make(), budget)
     for turn in range(TURNS):
-        fastest = min((t.seconds for t in timings.values() if not t.side.ours), default=math.inf)
+        fastest = min((timing.seconds for timing in timings.values()), default=math.inf)
         for label in list(timings):
             timing = timings.pop(label)
             with attempt(label):
