@@ -63,8 +63,7 @@ class Cuda:
             self.do("cudaMemcpy", result, out, result.nbytes, INFER_DIRECTION)
             return finish(result)
 
-        return Side(partial(self.do, *words), lambda _: self.do("cudaDeviceSynchronize"), fetch
-        )
+        return Side(partial(self.do, *words), lambda _: self.do("cudaDeviceSynchronize"), fetch)
 
 
 def transfer(cuda, _label, case, data, result):
