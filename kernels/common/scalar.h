@@ -436,7 +436,7 @@ DEFINE_FMOD(f64, , 0x1p52)
     }                                                                                             \
     LONG_SCALAR T floor_divide_##T(T a, T b) {                                                    \
         const W x = widen_##T(a), y = widen_##T(b);                                               \
-        if (y == 0 || isinf_##T(a)) return divide_##T(a, b);                                      \
+        if (y == 0) return divide_##T(a, b);                                                      \
         const W rest = fmod_##W(x, y);                                                            \
         const W whole = (x - rest) / y - (rest != 0 && (rest < 0) != (y < 0)); /* or nearly so */ \
         const W below = floor##f(whole);                                                          \

@@ -17,12 +17,6 @@ ULPS = 6  # glibc's vector functions promise 4, and so do CUDA's
 erf, erfc = (np.vectorize(f, otypes=[float]) for f in (math.erf, math.erfc))
 
 
-def floor_divide(a, b):
-    """The standard has inf // 2 as inf, where NumPy has NaN."""
-    result = a // b
-    return np.where(np.isinf(a), a / b, result) if result.dtype.kind == "f" else result
-
-
 def reciprocal(x):
     """NumPy leaves the integer 1 / 0 to the processor."""
     result = np.reciprocal(x)
@@ -101,7 +95,7 @@ DTYPE_LIKE = {
 }
 VALUES = {
     **DTYPE_LIKE,
-    **{f.__name__: f for f in (expm1, floor_divide, gelu, log1p, reciprocal, sign, tanh)},
+    **{f.__name__: f for f in (expm1, gelu, log1p, reciprocal, sign, tanh)},
     "erf": lambda x: erf(x.astype(float)),
     "nextafter": lambda a, b: np.where(a == b, b, np.nextafter(a, b)),
     "pow": power,
