@@ -1,4 +1,5 @@
-/* Forked workers search one published table while their parent republishes it.
+/* Forked workers search one published table while their parent republishes it. It is large enough
+ * that the daemon serves their queries together; see docs/search.md.
  *
  * Each version holds the same items in another order, so a worker that mixed one version's vectors
  * with another's labels would find the wrong item. */
@@ -9,7 +10,7 @@
 
 #include <arrayd.h>
 
-enum { WIDTH = 12, ITEMS = 1 << WIDTH, WORKERS = 4, LAST_GENERATION = 20 };
+enum { WIDTH = 32, ITEMS = 1 << 15, WORKERS = 4, LAST_GENERATION = 5 };
 enum { VECTORS, LABELS, GENERATION, MEMBERS };
 
 static const char *const members[MEMBERS] = {"vectors", "labels", "generation"};
@@ -53,9 +54,10 @@ static int32_t nearest(ad_client *client, ad_array **table, const float *vector)
     int64_t row;
     int32_t label;
     check(ad_topk(scores, 1, 0, AD_DESCENDING, NULL, &best));
+    release_all((ad_array *[]){query, scores}, 2); /* so the scores need never be stored */
     check(ad_read(best, &row, sizeof row));
     check(ad_read_range(table[LABELS], row, 1, &label));
-    release_all((ad_array *[]){query, scores, best}, 3);
+    ad_release(best);
     return label;
 }
 

@@ -65,9 +65,11 @@ TARGET INLINE void NAMED(score_along)(ad_dtype dtype, const sweep_table *table, 
     const int64_t groups = divide_up(count, QUERY_GROUP), share = table->depth * size / groups;
     const int64_t distance = round_up(divide_up(PREFETCH_BYTES, table->depth * size), ROW_GROUP);
     const int64_t step = divide_up(LANES * size, groups);
+    const bool in_order = groups == 1 && table->row_stride == table->depth; /* a little faster */
     for (int row = 0; row < TILE_ROWS; row += ROW_GROUP) {
         const char *rows = (const char *)table->data + (first + row) * pitch;
-        lookahead ahead = {(uintptr_t)rows + distance * pitch, pitch, step};
+        lookahead ahead = {(uintptr_t)rows + distance * pitch, in_order ? step : pitch,
+                           in_order ? ROW_GROUP * step : step};
         for (int q = 0; q < count; q += QUERY_GROUP, ahead.next += share) {
             float *to = &out->of[q][row];
             if (count - q == 1)

@@ -16,7 +16,7 @@ typedef float quad __attribute__((vector_size(16)));
 static const int32_t tail_masks[2 * MAX_LANES] = {
     [MAX_LANES] = -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
 
-/* Where to prefetch ROW_GROUP rows. It may lie past the table's end, so it is not a pointer. */
+/* ROW_GROUP places to prefetch, `pitch` bytes apart. They may lie past the table's end. */
 typedef struct lookahead {
     uintptr_t next;
     int64_t pitch, step;

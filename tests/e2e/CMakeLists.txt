@@ -44,5 +44,5 @@ set_tests_properties(
   e2e.sim.search PROPERTIES SKIP_RETURN_CODE 77
   ENVIRONMENT "ARRAYD_TEST_BACKEND=sim;CK_RUN_CASE=a_graph_searches_between_its_other_ops")
 
-add_dependencies(e2e_examples frame_ring search_workers)
+add_dependencies(e2e_examples frame_ring search_workers sensor_analysis)
 target_include_directories(e2e_random PRIVATE ${PROJECT_SOURCE_DIR}/kernels)

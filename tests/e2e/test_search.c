@@ -174,6 +174,25 @@ TEST_EACH(a_graph_searches_between_its_other_ops, 3) {
     }
 }
 
+TEST(a_search_that_the_quota_refuses_fails_alone) {
+    test_daemon d = {.flags = (const char *const[]){"--user-quota", "5M", NULL}};
+    daemon_start(&d);
+    ad_client *c = daemon_connect(&d);
+    ad_array *table = transposed(random_rows(c, ROWS, 1)), *eight = random_rows(c, 8, 2);
+    ad_token token;
+    OK(ad_share(table, AD_ACCESS_READ, 0, &token));
+    ad_array *scores = ad_matmul(eight, table), *best, *values;
+    OK(ad_topk(scores, 1, 1, AD_DESCENDING, NULL, &best));
+    FAILS(ad_read(best, (int64_t[8]){0}, 8 * sizeof(int64_t)), AD_QUOTA_EXCEEDED);
+    ERROR_SAYS("matmul");
+
+    ad_client *other = daemon_connect(&d);
+    scores = ad_matmul(random_rows(other, 1, 2), ad_attach(other, &token));
+    OK(ad_topk(scores, 3, 1, AD_DESCENDING, &values, &best));
+    assert_top(scores, AD_DESCENDING, values, best);
+    daemon_remove(&d);
+}
+
 /* ---- Several clients ----------------------------------------------------------------------- */
 
 typedef struct answer {

@@ -160,10 +160,10 @@ IN_BOTH_PLACEMENTS(data_in_frames)
 IN_BOTH_PLACEMENTS(staged_data)
 
 /* A back end that records does so on the second replay, and uses the recording on the third. */
-static void replay(ad_graph *graph, ad_array *x, int times) {
+static void replay(ad_graph *graph, ad_array *x, int times, const char *label) {
     ad_array *result;
     while (times-- > 0)
-        if (PASSED(ad_graph_replay(graph, 1, &x, 1, &result))) expect("a replay", KEEP(result));
+        if (PASSED(ad_graph_replay(graph, 1, &x, 1, &result))) expect(label, KEEP(result));
 }
 
 static void graphs(void) {
@@ -173,13 +173,31 @@ static void graphs(void) {
         KEEP(ad_matmul(KEEP(ad_graph_input(graph, AD_FLOAT32, AD_SHAPE(3, 3))), x));
     ad_array *result = KEEP(ad_unary(AD_SQRT, KEEP(ad_binary(AD_ADD, product, x))));
     if (PASSED(ad_graph_finish(graph, 1, &result))) {
-        replay(graph, x, 3);
+        replay(graph, x, 3, "a replay");
         if (PASSED(ad_graph_publish("graph", graph, AD_TRANSIENT))) {
             ad_graph *opened = ad_graph_open(subject, "graph");
-            if (GOT(opened)) replay(opened, x, 1);
+            if (GOT(opened)) replay(opened, x, 1, "a replay");
             ad_graph_free(opened);
         }
     }
+    ad_graph_free(graph);
+}
+
+/* A graph's capture is shared, so its passes have a route, and its recording is in two parts. */
+static void searches(void) {
+    const ad_array *table =
+        KEEP(ad_full(subject, AD_FLOAT32, AD_SHAPE(32, 32768), ad_int(1), AD_DEVICE));
+    ad_array *query = sample(AD_INT8, AD_SHAPE(32), AD_DEVICE), *pair[2], *best;
+    ad_array *scores = ad_matmul(query, table);
+    expect_pair(ad_topk(scores, 2, 0, AD_DESCENDING, &pair[0], &pair[1]), pair, "best scores",
+                "first rows");
+    ad_release(scores);
+
+    ad_graph *graph = ad_graph_new(subject);
+    scores = KEEP(ad_matmul(KEEP(ad_graph_input(graph, AD_INT8, AD_SHAPE(32))), table));
+    if (PASSED(ad_topk(scores, 2, 0, AD_DESCENDING, &best, NULL)) && KEEP(best) &&
+        PASSED(ad_graph_finish(graph, 1, &best)))
+        replay(graph, query, 3, "best scores");
     ad_graph_free(graph);
 }
 
@@ -274,6 +292,7 @@ const chapter array_chapters[] = {
     BOTH(sorts),
     BOTH(elementwise),
     {"graphs", .run = graphs, .settle = remove_graph},
+    {"searches", .run = searches},
     BOTH(data_in_frames),
     BOTH(staged_data),
     {"poison", .run = poison},

@@ -22,6 +22,7 @@ static bool comparable, fusion_differs;
 
 static bool op_passed[OP_END], kind_passed[MAX_REQUEST_KINDS];
 static int data_compared, quotas_reached;
+static uint64_t queries_served[RIG_BACKENDS];
 
 /* The back ends need different amounts of temporary memory, so either may run out alone. */
 static bool ran_out(const outcome *o) {
@@ -64,12 +65,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     calls_on_cpu = 0;
     comparable = true;
     fusion_differs = size % 4 >= 2;
+    const bool searches = size % 128 == 2;
     for (running = RIG_CPU; running < RIG_BACKENDS; running++) {
         requests = calls = 0;
         rig_begin(running);
+        if (searches) rig_make_room_for_table();
         if (size % 2) rig_tighten_scratch();
-        script_run(&(script){
-            {data, data + size}, observe, .never_fuses = fusion_differs && running == RIG_CPU});
+        script s = {{data, data + size},
+                    observe,
+                    .searches = searches,
+                    .never_fuses = fusion_differs && running == RIG_CPU};
+        script_run(&s);
+        queries_served[running] += s.queries_served;
         rig_end();
     }
     return 0;
@@ -88,6 +95,8 @@ void fuzz_require_reach(void) {
         const ProtobufCFieldDescriptor *kind = &arrayd__request__descriptor.fields[i];
         require(kind_passed[kind->id], "no %s request succeeded", kind->name);
     }
+    require(queries_served[RIG_CPU] > 0 && queries_served[RIG_DEFERRED] > 0,
+            "no table was searched");
     require(data_compared > 100 && quotas_reached > 0, "%d reads compared, %d quotas reached",
             data_compared, quotas_reached);
 }

@@ -128,6 +128,18 @@ static void set_timer(suseconds_t microseconds) {
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = microseconds}, NULL);
 }
 
+static void set_device_quota(uint64_t bytes) {
+    ledger *book = &services[current].store.ledger;
+    policy next = {book->policy.capacity, book->policy.quota};
+    next.quota.of[RESOURCE_DEVICE_BYTES] = bytes;
+    ledger_set_policy(book, next);
+}
+
+void rig_make_room_for_table(void) {
+    set_device_quota(5 << 20);
+    set_timer(16 * PATIENCE_MICROSECONDS);
+}
+
 service *rig_begin(rig_backend which) {
     if (!services[0].workers) {
         require(mkdtemp(directory), "cannot make %s", directory);
@@ -137,6 +149,7 @@ service *rig_begin(rig_backend which) {
             open_service(each);
     }
     current = which;
+    set_device_quota(RIG_MEMORY_QUOTA);
     descriptors_at_start = open_descriptors();
     out_of_time = false;
     scratch_is_tight = false;

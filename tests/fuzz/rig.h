@@ -24,6 +24,9 @@ bool rig_ran_out_of_time(void);
 /* For this run, small sorts are cut into batches and halves as large ones are. */
 void rig_tighten_scratch(void);
 
+/* For this run, there is the memory and the time for a table that a thin product can read. */
+void rig_make_room_for_table(void);
+
 /* Reads the names from disk again, as a restart does. */
 void rig_reload_names(void);
 

@@ -312,7 +312,15 @@ void script_run(script *s) {
     for (int i = 0; i < 2; i++)
         peer_connect(&s->actors[i].peer, RIG_USER + (uid_t)i);
     s->actor = &s->actors[0];
-    for (int n = 0; n < MAX_STEPS && choices_left(&s->in) && !rig_ran_out_of_time(); n++) {
+    if (s->searches) {
+        script_make_table(s);
+        (choose(&s->in, 3) ? script_frame_of_ops : script_graph)(s);
+        read_back(s);
+        const connection *c = s->actor->peer.served;
+        if (c) s->queries_served = c->tenant.meter.traffic.pass_queries;
+    }
+    const int most_steps = s->searches ? 4 : MAX_STEPS;
+    for (int n = 0; n < most_steps && choices_left(&s->in) && !rig_ran_out_of_time(); n++) {
         const size_t pick = (size_t)choose(&s->in, COUNT_OF(steps) + OP_END);
         (pick < COUNT_OF(steps) ? steps[pick] : script_op)(s);
     }

@@ -22,10 +22,13 @@ typedef struct script {
     choices in;
     script_observer *observe;
     bool alone;           /* one connection makes every request */
+    bool searches;        /* it does little but search a table; see rig_make_room_for_table() */
     bool never_fuses;     /* each op goes in a frame of its own */
     gathering *gathering; /* if not NULL, requests are added to a frame or a graph, and not sent */
     actor actors[2], *actor;
-    ad_token token; /* the latest issued */
+    uint64_t table;          /* if not 0, frames and graphs begin with a search of this array */
+    uint64_t queries_served; /* by passes, in the first such frame or graph */
+    ad_token token;          /* the latest issued */
 } script;
 
 /* Between rig_begin() and rig_end(). Set the fields up to `never_fuses`, and zero the rest. */
@@ -45,6 +48,7 @@ uint64_t script_array(script *s, ad_dtype dtype, ad_placement placement, ad_shap
 void script_frame_of_ops(script *s);
 void script_graph(script *s);
 void script_replay(script *s);
+void script_make_table(script *s);
 const array_desc *script_peek(const script *s, uint64_t id); /* peer_peek(), or a prediction */
 void script_predict(const script *s, op_node *node, const Arrayd__Op *op);
 void script_gather(script *s, const Arrayd__Request *request);

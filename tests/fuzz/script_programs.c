@@ -1,5 +1,6 @@
 /* Several ops that reach the daemon together, as one frame or as a graph, so that it can fuse them.
  * Their results do not exist while they are being chosen, so the rules predict them. */
+#include "rules/thin.h"
 #include "script.h"
 
 #define MAX_GATHERED_BYTES (96 << 10)
@@ -103,6 +104,40 @@ uint64_t script_graph_input(script *s, ad_dtype dtype, ad_shape shape) {
     return has_room ? add_input(++s->actor->last_handle, dtype, shape) : 0;
 }
 
+void script_make_table(script *s) {
+    const int64_t rows = THIN_MIN_ROWS + choose(&s->in, 40),
+                  depth = THIN_MIN_DEPTH + choose(&s->in, 4);
+    op_node node = {.code = OP_RANDOM_UNIFORM};
+    node.params.random =
+        (random_params){choose(&s->in, 2) ? AD_FLOAT32 : AD_FLOAT16, AD_DEVICE,
+                        choose(&s->in, 2) ? AD_SHAPE(rows, depth) : AD_SHAPE(depth, rows)};
+    script_send_op(s, &node, 0, NULL, 1, true);
+    s->table = s->actor->last_handle;
+    script_send_op(s, &(op_node){.code = OP_SNAPSHOT}, 1, &s->table, 1, true);
+    s->table = s->actor->last_handle;
+}
+
+static void choose_search(script *s, uint64_t table) {
+    const array_desc *desc = script_peek(s, table);
+    if (!desc || desc->rank != 2) return;
+    const int side = desc->dim[0] < desc->dim[1];
+    const int64_t depth = desc->dim[!side], count = choose(&s->in, 3);
+    const ad_shape shape = count == 0 ? AD_SHAPE(depth)
+                           : side     ? AD_SHAPE(count, depth)
+                                      : AD_SHAPE(depth, count);
+    uint64_t inputs[2];
+    inputs[side] = table;
+    inputs[!side] = script_array(s, choose(&s->in, 3) ? desc->dtype : AD_INT8, AD_DEVICE, shape);
+    script_send_op(s, &(op_node){.code = OP_MATMUL}, 2, inputs, 1, true);
+
+    uint64_t scores = s->actor->last_handle;
+    if (choose(&s->in, 4) == 0) script_op(s);
+    op_node top = {.code = OP_TOPK};
+    top.params.ordering = (ordering_params){side ? -1 : 0, (ad_direction)choose(&s->in, 2),
+                                            .k = choose_number(&s->in, 0, 40)};
+    script_send_op(s, &top, 1, &scores, 2, true);
+}
+
 static void choose_ops(script *s) {
     static const op_code fusing[] = {OP_APPLY, OP_APPLY, OP_APPLY, OP_MAP, OP_CAST};
     for (int count = 1 + choose(&s->in, 6); count > 0; count--) {
@@ -117,6 +152,7 @@ static void choose_ops(script *s) {
 void script_frame_of_ops(script *s) {
     const uint64_t first = s->actor->last_handle + 1;
     begin(s, false);
+    if (s->table) choose_search(s, s->table);
     choose_ops(s);
     for (uint64_t id = first; id < s->actor->last_handle; id++) {
         Arrayd__Release release = {MESSAGE(release), 1, &id};
@@ -137,6 +173,7 @@ static size_t describe_graph(script *s, const uint64_t *captures, size_t capture
         const array_desc *desc = peer_peek(&s->actor->peer, captures[i]);
         if (desc) predict(id, desc);
     }
+    if (s->table && capture_count > 0) choose_search(s, 1); /* the first capture */
     choose_ops(s);
     uint64_t outputs[] = {s->actor->last_handle, script_old_handle(s)};
     const size_t output_count = 1 + (size_t)choose(&s->in, 2);
@@ -159,7 +196,7 @@ void script_graph(script *s) {
     const size_t capture_count = (size_t)choose(&s->in, MAX_GRAPH_CAPTURES_USED + 1);
     for (size_t i = 0; i < capture_count; i++) {
         if (!rarely(&s->in)) script_this_op(s, OP_SNAPSHOT);
-        captures[i] = s->actor->last_handle;
+        captures[i] = i == 0 && s->table ? s->table : s->actor->last_handle;
     }
     const size_t output_count = describe_graph(s, captures, capture_count);
     Arrayd__Define define = {MESSAGE(define),
