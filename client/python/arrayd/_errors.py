@@ -152,7 +152,12 @@ _OPS = {
     "shift_right": "bitwise_right_shift",
     "to": "to_device",
 }
-_CALLS = {"ad_open()": "xp.open()", "ad_share()": "xp.share()"}
+_CALLS = {
+    "ad_open()": "xp.open()",
+    "ad_share()": "xp.share()",
+    "a copy made inside the graph": "xp.capture(x).copy()",
+    "use 'where'": "use xp.where",
+}
 
 for _name in __all__:
     globals()[_name].__module__ = "arrayd"  # as tracebacks and pickles name them

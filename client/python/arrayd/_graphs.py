@@ -15,10 +15,10 @@ from ._devices import DeviceLike, resolve
 from ._errors import TracingError, error
 from ._operands import refuse, require
 
-__all__ = ["Graph", "RecordedGraph", "graph", "open_graph"]
+__all__ = ["Graph", "RecordedGraph", "capture", "graph", "open_graph"]
 
 _RECORDINGS_KEPT = 8
-_is_tracing = ContextVar("arrayd_is_tracing", default=False)
+_under_way: ContextVar[RecordedGraph | None] = ContextVar("arrayd_recording", default=None)
 
 
 class RecordedGraph(_core.GraphBase):
@@ -60,7 +60,7 @@ class Graph:
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         inputs = [x for x in args if isinstance(x, Array)]
-        if not inputs or _is_tracing.get():
+        if not inputs or _under_way.get() is not None:
             return self._fn(*args, **options)
         key = (inputs[0]._connection, *[(x.shape, x.dtype._code) for x in inputs])
         earlier = self._recordings.get(key)
@@ -87,11 +87,11 @@ class Graph:
     ) -> RecordedGraph:
         recording = _core.graph_make(RecordedGraph, first._connection)
         stand_ins = [_core.graph_input(recording, x) if isinstance(x, Array) else x for x in args]
-        token = _is_tracing.set(True)
+        token = _under_way.set(recording)
         try:
             result = self._fn(*stand_ins, **options)
         finally:
-            _is_tracing.reset(token)
+            _under_way.reset(token)
         several = isinstance(result, tuple | list)
         return _core.graph_finish(recording, result if several else (result,), several, earlier)
 
@@ -112,6 +112,16 @@ def graph(fn: Callable[..., Any], /) -> Graph:
     again if the trace is the same. Its record() method gives a frozen graph, which runs no Python.
     """
     return Graph(fn)
+
+
+def capture(x: Array, /) -> Array:
+    """While a graph is traced, a stand-in for x, so that ops on it alone are recorded too.
+
+    A copy of it belongs to the graph, which may write to that. At any other time this gives x.
+    """
+    require("capture", x)
+    recording = _under_way.get()
+    return x if recording is None else _core.graph_capture(recording, x)
 
 
 def open_graph(name: str, *, device: DeviceLike = None) -> RecordedGraph:

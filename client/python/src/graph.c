@@ -99,6 +99,14 @@ BINDING(graph_input) {
     return CALL_TO_ARRAY(g->connection, ad_graph_input(g->handle, ad_dtype_of(x), ad_shape_of(x)));
 }
 
+BINDING(graph_capture) {
+    connection *owner;
+    PyObject *object;
+    ad_array *x;
+    const graph *g = PARSE("capture", "OA", &object, &x) ? as_graph(object) : NULL;
+    return g ? CALL_TO_ARRAY(g->connection, ad_graph_capture(g->handle, x)) : NULL;
+}
+
 static PyObject *finish(graph *g, const array_list *outputs, const graph *earlier) {
     if (!call_begin()) return NULL;
     const bool same =
@@ -135,5 +143,5 @@ BINDING(graph_publish) {
     return g ? CALL_TO_NONE(ad_graph_publish(name, g->handle, lifetime)) : NULL;
 }
 
-PyMethodDef graph_methods[] = {
-    METHOD(graph_make), METHOD(graph_input), METHOD(graph_finish), METHOD(graph_publish), {0}};
+PyMethodDef graph_methods[] = {METHOD(graph_make),   METHOD(graph_input),   METHOD(graph_capture),
+                               METHOD(graph_finish), METHOD(graph_publish), {0}};

@@ -2,6 +2,7 @@
 
 import ctypes as c
 
+CUDA = 2
 _api = c.PyDLL(None)
 _api.PyCapsule_GetPointer.restype = c.c_void_p
 _USED = c.c_char_p(b"used_dltensor_versioned")
@@ -22,9 +23,28 @@ class Tensor(c.Structure):
         ("byte_offset", c.c_uint64),
     )
 
-    @property
-    def int64s(self):
-        return c.cast(self.data + self.byte_offset, c.POINTER(c.c_int64))
+    def _copy(self, on_gpu, to, source):
+        if self.device[0] != CUDA:
+            c.memmove(to, source, 8)
+            return
+        driver, context = c.CDLL("libcuda.so.1"), c.c_void_p()
+        assert driver.cuDevicePrimaryCtxRetain(c.byref(context), self.device[1]) == 0
+        assert driver.cuCtxPushCurrent_v2(context) == 0
+        assert getattr(driver, on_gpu)(to, source, c.c_size_t(8)) == 0
+        assert driver.cuCtxSynchronize() == driver.cuCtxPopCurrent_v2(c.byref(context)) == 0
+
+    def _address(self, index):
+        assert (self.rank, list(self.dtype)) == (1, [0, 64, 1, 0]), "this reads int64 vectors"
+        return c.c_void_p(self.data + self.byte_offset + 8 * index * self.strides[0])
+
+    def tolist(self):
+        values = [c.c_int64() for _ in range(self.shape[0])]
+        for index, value in enumerate(values):
+            self._copy("cuMemcpyDtoH_v2", c.byref(value), self._address(index))
+        return [value.value for value in values]
+
+    def store(self, index, value):
+        self._copy("cuMemcpyHtoD_v2", self._address(index), c.byref(c.c_int64(value)))
 
     def delete(self):
         self.deleter(c.addressof(self))

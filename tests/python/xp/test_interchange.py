@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import threading
 
 import arrayd as xp
@@ -170,25 +171,26 @@ def test_from_dlpack_takes_a_device_and_a_copy_policy():
 
 
 IMPORTER = """
-import os, sys, arrayd as xp
+import os, arrayd as xp
 from dlpack_consumer import consume
 
 def mappings():
     return open("/proc/self/maps").read().count("memfd:"), len(os.listdir("/proc/self/fd"))
 
 x = xp.arange(6)
-xp.sync()
+consume(xp.arange(1)).delete()  # after which the driver has opened all that it needs
 before = mappings()
 tensor = consume(x[1::2], stream=1 if x.__dlpack_device__()[0] == 2 else None)
-assert tuple(tensor.device) == x.__dlpack_device__() == eval(sys.argv[1])
+assert tuple(tensor.device) == x.__dlpack_device__()
+print(*tensor.device)
 assert (tensor.shape[0], tensor.strides[0], tensor.flags) == (3, 2, 0)
 x += 10
-assert tensor.int64s[:5:2] == [11, 13, 15]
-tensor.int64s[2] = -1
+assert tensor.tolist() == [11, 13, 15]
+tensor.store(1, -1)
 assert int(x[3]) == -1
 
 copy = consume(xp.attach(xp.share(x)))
-copy.int64s[0] = 99
+copy.store(0, 99)
 assert (copy.flags, int(x[0])) == (2, 10)
 tensor.delete()
 copy.delete()
@@ -196,9 +198,15 @@ assert mappings() == before
 """
 
 
-@pytest.mark.skipif(BACKEND == "cuda", reason="a real GPU's memory cannot be read with ctypes")
-def test_without_a_gpu_an_export_is_host_memory(daemon):
-    run_python(IMPORTER, daemon.socket, "(1, 0)")
+def test_an_export_is_shared_and_then_unmapped(daemon):
+    assert run_python(IMPORTER, daemon.socket).split()[0] == ("2" if BACKEND == "cuda" else "1")
+
+
+def test_export_gives_the_descriptor_itself():
+    exported = xp.export(xp.arange(4)[1:])
+    os.close(exported.descriptor)
+    assert (exported.array.tolist(), exported.offset) == ([1, 2, 3], 8)
+    assert (exported.gpu_uuid is not None) == (BACKEND == "cuda")
 
 
 @pytest.fixture
@@ -214,9 +222,9 @@ def simulated_gpu(folder, monkeypatch):
 
 
 def test_an_export_is_mapped_on_the_gpu_with_the_daemons_uuid(simulated_gpu, monkeypatch):
-    run_python(IMPORTER, simulated_gpu.socket, "(2, 1)")
+    assert run_python(IMPORTER, simulated_gpu.socket) == "2 1\n"
     monkeypatch.setenv("ARRAYD_SIM_FIRST_GPU", "1")
-    run_python(IMPORTER, simulated_gpu.socket, "(2, 0)")
+    assert run_python(IMPORTER, simulated_gpu.socket) == "2 0\n"
 
 
 def test_a_process_that_cannot_see_the_gpu_can_still_download(simulated_gpu, monkeypatch):
@@ -224,7 +232,7 @@ def test_a_process_that_cannot_see_the_gpu_can_still_download(simulated_gpu, mon
     program = """
 import arrayd as xp, dlpack_consumer
 x = xp.arange(3)
-assert dlpack_consumer.consume(x, dl_device=(1, 0)).int64s[:3] == [0, 1, 2]
+assert dlpack_consumer.consume(x, dl_device=(1, 0)).tolist() == [0, 1, 2]
 for options in [{}, {"dl_device": (1, 0), "copy": False}]:
     try:
         x.__dlpack__(**options)

@@ -52,7 +52,8 @@ def test_arrays_cross_pools_queues_and_pipes_without_a_copy(run, method, folder)
     sender.start()
     sender.join()  # before this process has connected
     x, y = queue.get()["x"], near.recv()
-    assert (int(x[0]), values(y + xp.ones(1, dtype=y.dtype, device="host"))) == (2**18 - 1, [1, 2, 3])
+    assert int(x[0]) == 2**18 - 1
+    assert values(y + xp.ones(1, dtype=y.dtype, device="host")) == [1, 2, 3]
 
     with context.Pool(1) as pool:
         for device in ["device", "host", xp.connect(sys.argv[2])]:

@@ -234,6 +234,24 @@ def test_a_graph_takes_other_arguments_nests_and_binds_as_a_method():
         xp.graph(lambda x: {"y": x})(x)
 
 
+def test_a_graph_writes_only_to_arrays_of_its_own():
+    start = xp.zeros(2)
+
+    def accumulate(x, own):
+        total = own(start)
+        total += x
+        total[0] = -1
+        return total
+
+    g = xp.graph(accumulate)
+    with pytest.raises(xp.ReadOnlyError, match=r"xp\.capture"):
+        g(xp.ones(2), lambda x: x)
+    for _ in range(3):
+        assert values(g(xp.ones(2), lambda x: xp.capture(x).copy())) == [-1, 1]
+    assert xp.capture(start) is start
+    assert values(start) == [0, 0]
+
+
 def test_threads_share_a_graph():
     results = {}
 

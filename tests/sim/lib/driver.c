@@ -91,10 +91,6 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxRelease(CUdevice dev) {
-    return valid_if(dev >= 0 && dev < SIM_DEVICE_COUNT);
-}
-
 CUresult cuCtxPushCurrent(CUcontext ctx) {
     const bool balanced = !pushed;
     pushed = ctx;
@@ -203,4 +199,19 @@ CUresult cuMemUnmap(CUdeviceptr ptr, size_t size) {
     sim_remove_mapping(pointer_to(ptr));
     return valid_if(mmap(pointer_to(ptr), size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
                          -1, 0) != MAP_FAILED);
+}
+
+static CUresult copy(void *to, const void *from, const void *on_device, size_t bytes) {
+    if (!pushed) return CUDA_ERROR_INVALID_CONTEXT;
+    if (!sim_is_device_memory(on_device, bytes)) return CUDA_ERROR_INVALID_VALUE;
+    memcpy(to, from, bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoH(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount) {
+    return copy(dstHost, pointer_to(srcDevice), pointer_to(srcDevice), ByteCount);
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount) {
+    return copy(pointer_to(dstDevice), srcHost, pointer_to(dstDevice), ByteCount);
 }
