@@ -13,7 +13,8 @@ from . import _core
 from ._array import Array
 from ._devices import DeviceLike, resolve
 from ._errors import TracingError, error
-from ._operands import refuse, require
+from ._operands import is_numpy, refuse, require
+from ._tracing import check_unwritten, count_writes
 
 __all__ = ["Graph", "RecordedGraph", "capture", "graph", "open_graph"]
 
@@ -59,12 +60,15 @@ class Graph:
         self._recordings: dict[object, RecordedGraph] = {}  # by the inputs' traits, oldest first
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
-        inputs = [x for x in args if isinstance(x, Array)]
+        inputs = [x for x in args if isinstance(x, Array) or is_numpy(x, "ndarray")]
+        require("graph", *inputs)  # or NumPy would quietly do the work
         if not inputs or _under_way.get() is not None:
             return self._fn(*args, **options)
         key = (inputs[0]._connection, *[(x.shape, x.dtype._code) for x in inputs])
         earlier = self._recordings.get(key)
+        writes = count_writes(inputs)
         recording = self._trace(inputs[0], args, options, earlier)
+        check_unwritten("graph", writes)
         if recording is not earlier:
             # A new dict, since other threads may be reading this one.
             others = [pair for pair in self._recordings.items() if pair[0] != key]

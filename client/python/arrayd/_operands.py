@@ -57,6 +57,9 @@ def resolve_axes(op: str, axes: Integers | None, rank: int) -> list[int]:
 
 def refuse(op: str, value: Any, operand: int = 0, beside: Array | None = None) -> NoReturn:
     """Raises the error for something that stands where an array must."""
+    if hasattr(type(value), "__arrayd_apply__"):
+        message = "a traced value is one element, so only elementwise functions take it."
+        raise error("INVALID_ARGUMENT", op, message, "For more, use xp.graph.", xp.TracingError)
     if not is_numpy(value, "ndarray"):
         message = f"operand {operand} is of type {type(value).__name__}, not an arrayd array."
         raise error("DTYPE_MISMATCH", op, message, "Make one with xp.asarray().", operand=operand)

@@ -10,7 +10,7 @@ from . import _core
 from ._array import Array
 from ._devices import DeviceLike, resolve
 from ._errors import PLACEMENTS, error
-from ._graphs import RecordedGraph
+from ._graphs import Graph, RecordedGraph
 
 __all__ = [
     "attach",
@@ -38,6 +38,9 @@ def publish(
         _core.publish_group(name, tuple(x), tuple(x.values()), bool(transient))
     elif isinstance(x, RecordedGraph):
         x.publish(name, transient=transient)
+    elif isinstance(x, Graph):
+        message = "a graph that follows its callable's state has nothing fixed to store."
+        raise error("DTYPE_MISMATCH", "publish", message, "Publish graph.record(*inputs).")
     else:
         _core.publish(name, x, bool(transient))
 

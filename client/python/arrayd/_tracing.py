@@ -23,6 +23,19 @@ _INPUT, _LEFT, _RIGHT, _CONSTANT, _CAPTURE, _CAST, _FUNCTION = range(7)
 _Term: TypeAlias = tuple[Any, ...]
 
 
+def count_writes(arrays: Sequence[Array]) -> list[tuple[Array, int]]:
+    return [(x, _core.writes_of(x)) for x in arrays]
+
+
+def check_unwritten(op: str, counts: list[tuple[Array, int]]) -> None:
+    """Traced ops run after the callable has returned, and so would see writes that came later."""
+    for x, writes in counts:
+        if _core.writes_of(x) != writes:
+            message = "the callable wrote to an array that its traced ops have yet to read."
+            hint = "Write to it before the call, or afterwards."
+            raise error("INVALID_ARGUMENT", op, message, hint, TracingError)
+
+
 class _Trace:
     """What one run of a callable has computed."""
 
@@ -34,7 +47,7 @@ class _Trace:
         self.arrays = arrays
         self.terms: list[_Term] = []
         self._known: dict[object, int] = {}  # constants and captures, which need one term each
-        self._writes: list[tuple[Array, int]] = []  # to each captured array, when it was first used
+        self._writes = count_writes(arrays)  # and to each captured array, when it is first used
         self._samples: list[Any] = []
 
     def add(self, *term: Any) -> Traced:
@@ -48,7 +61,7 @@ class _Trace:
         if key not in self._known:
             self._known[key] = self.add(kind, detail)._position
             if kind == _CAPTURE:
-                self._writes.append((detail, _core.writes_of(detail)))
+                self._writes += count_writes([detail])
         return self._known[key]
 
     def position_of(self, value: Any, operand: int = 0) -> int:
@@ -85,10 +98,10 @@ class _Trace:
 
     def finish(self, result: Any) -> tuple[_Term, ...]:
         """The terms that `result` depends on, ending with its own."""
+        if _operands.is_sequence(result):
+            raise self.misuse("the callable must return one value, not a sequence.", "")
         needed = {last := self.position_of(result)}
-        if any(_core.writes_of(x) != writes for x, writes in self._writes):
-            hint = "Write to it before the call, or afterwards."
-            raise self.misuse("the callable wrote to an array after it had used it.", hint)
+        check_unwritten(self.op, self._writes)
         for position in range(last, -1, -1):
             if position in needed:
                 needed.update(self.terms[position][2:])
@@ -142,6 +155,14 @@ class Traced:
 
     real = property(_operator("real"))
     imag = property(_operator("imag"))
+    conj = _operator("conj")
+    clip = _operands.clip
+
+    def __divmod__(self, other: Any) -> tuple[Traced, Traced]:
+        return self // other, self % other
+
+    def __repr__(self) -> str:
+        return f"<traced {self.dtype}>"
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         return self._trace.arrays[0].__array_namespace__(api_version=api_version)

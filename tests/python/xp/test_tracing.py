@@ -102,7 +102,7 @@ def test_equal_numbers_of_another_kind_or_sign_are_changed_state(trace):
     ],
 )
 def test_branching_on_a_traced_value_says_to_use_where(trace, fn):
-    with pytest.raises(xp.ArraydError, match="where"):
+    with pytest.raises(xp.TracingError, match="where"):
         trace(fn)(xp.asarray(1))
 
 
@@ -118,6 +118,15 @@ def test_a_captured_host_array_is_a_placement_error(trace, make, use):
     assert caught.value.code == "PLACEMENT_MISMATCH"
 
 
+@tracers
+def test_an_operand_that_is_numpys_or_is_written_meanwhile_is_refused(trace):
+    with pytest.raises(xp.PlacementError):
+        trace(affine)(np.ones(2))
+    x = xp.ones(2)
+    with pytest.raises(xp.TracingError, match="wrote"):
+        trace(lambda v: (v + 1, x.fill(0))[0])(x)
+
+
 @pytest.mark.parametrize("device", ["device", "host"])
 @pytest.mark.parametrize(
     "fn",
@@ -127,6 +136,7 @@ def test_a_captured_host_array_is_a_placement_error(trace, make, use):
         lambda a, b: (a < b, a <= 2, a < 2, a >= b, a == b, a != 2, a * np.float32(0.5)),
         lambda a, b: (xp.where(a > 0, b, 0.5), xp.clip(a, -1, b), xp.clip(a, max=1), xp.exp(b)),
         lambda a, b: (xp.astype(a, xp.float32), xp.astype(a / b, (a + b).dtype), a, b + 0 * a),
+        lambda a, b: (*divmod(a, b), a.clip(0, 1), (a * 1j).conj().imag),
     ],
 )
 def test_a_map_gives_what_the_same_code_gives_on_arrays(fn, device):
@@ -164,7 +174,8 @@ def test_misuse_in_a_map_is_refused():
         (lambda v: kept[0], "another"),
         (lambda v: None, "NoneType"),
         (lambda v: math.sqrt(v), "arrayd's functions"),
-        (lambda v: xp.sum(v), "sum"),
+        (lambda v: xp.sum(v), "only elementwise"),
+        (lambda v: (1, 2), "one value"),
         (lambda v: functools.reduce(lambda a, _: a + v, range(5000)), "256"),
     ]:
         with pytest.raises(xp.ArraydError, match=says):
@@ -188,6 +199,13 @@ def test_a_comparator_sees_tuples_and_present_state(descending):
         arrays = xp.asarray(first), xp.asarray(second)
         got = xp.sort_together(*arrays, less=less, descending=descending)
         assert list(zip(*map(values, got), strict=True)) == rows
+
+
+def test_without_a_comparator_the_first_arrays_are_the_keys():
+    arrays = xp.asarray([1, 0, 1, 0]), xp.asarray([4, 3, 2, 1])
+    assert values(xp.sort_together(*arrays)[1]) == [3, 1, 4, 2]
+    assert values(xp.sort_together(*arrays, num_keys=2)[1]) == [1, 3, 2, 4]
+    assert values(xp.sort_together(*arrays, descending=True)[1]) == [4, 2, 3, 1]
 
 
 def test_a_comparator_that_compares_tuples_or_captures_the_host_is_refused():
@@ -274,6 +292,8 @@ def test_a_recorded_graph_is_frozen_and_runs_no_python():
         assert (g.input_count, g.output_count) == (1, 2)
         assert [values(y) for y in g(xp.asarray([3.0, 4.0]))] == [[3, 8], 7]
     assert calls == [1]
+    with pytest.raises(TypeError, match="record"):
+        xp.publish("model", decorated)
 
 
 def test_a_recorded_graph_checks_its_inputs():
