@@ -1,5 +1,6 @@
 #include "store/tokens.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -58,10 +59,16 @@ static void forget_sender(ticket *k) {
     k->sender = NULL;
 }
 
+static void leave_wheel(tokens *all, ticket *k) {
+    ticket **list = spoke(all, k->expires);
+    assert(*list != k || k->prev == k || k->next); /* a first that is not alone has a next */
+    DL_DELETE(*list, k);
+}
+
 static void withdraw(tokens *all, ticket *k) {
     forget_sender(k);
     HASH_DELETE(hh, all->table, k);
-    DL_DELETE(*spoke(all, k->expires), k);
+    leave_wheel(all, k);
 }
 
 static void ticket_free(tenant *t, ticket *k) {
@@ -136,7 +143,7 @@ static bool begin_to_linger(tokens *all, const tenant *sender) {
     if (k) {
         forget_sender(k);
         const double soon = now() + k->linger;
-        DL_DELETE(*spoke(all, k->expires), k);
+        leave_wheel(all, k);
         if (soon < k->expires) k->expires = soon;
         DL_APPEND(*spoke(all, k->expires), k);
     }

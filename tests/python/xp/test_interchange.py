@@ -215,6 +215,7 @@ def simulated_gpu(folder, monkeypatch):
         pytest.skip("this needs the simulator")
     with monkeypatch.context() as patch:
         patch.setenv("LD_LIBRARY_PATH", str(BUILD / "tests/sim"))
+        patch.delenv("LD_PRELOAD", raising=False)  # a sanitizer would fault the kernels' compiler
         daemon = Daemon(folder, device="cuda:1")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "tests/sim/driver"))
     with daemon:
