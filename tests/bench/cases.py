@@ -125,7 +125,7 @@ def function(name, *shape, dtype="float32"):
 
 def chosen_functions():
     for dtype, names in FUNCTIONS.items():
-        length = {"complex64": 1 << 21, "complex128": 1 << 20, "float16": COUNT}.get(dtype, 1 << 22)
+        length = COUNT // 8 if "complex" in dtype else COUNT
         yield from (function(name, length, dtype=dtype) for name in names.split())
     yield case("squared", a(COUNT))
     yield case("function", a(COUNT, values="masked"), word("exp"))
@@ -159,7 +159,7 @@ def square_matmul(side, dtype="float32"):
 
 
 def chosen_products():
-    yield from (square_matmul(1024), square_matmul(3072), square_matmul(2048, "float64"))
+    yield from (square_matmul(1024), square_matmul(4096), square_matmul(2048, "float64"))
     yield from (square_matmul(1024, "complex64"), square_matmul(512, "int32"))
     yield case("matmul", a(32, 4096), a(*SQUARE))
     yield case("matmul_transposed", a(1, 384), a(200000, 384))

@@ -107,8 +107,8 @@ class Daemon:
                     [*command, "--state-dir", self.folder / "state"], stderr=file
                 )
             stack.enter_context(process)
-            stack.callback(process.terminate)
-            self.pid = process.pid
+            stack.callback(process.kill)
+            self._process, self._log, self.pid = process, log, process.pid
             deadline = time.monotonic() + PATIENCE
             while "ready" not in log.read_text():
                 if process.poll() is not None or time.monotonic() > deadline:
@@ -118,7 +118,10 @@ class Daemon:
         return self
 
     def __exit__(self, *exception):
-        self._stop.close()
+        with self._stop:
+            self._process.terminate()
+            if status := self._process.wait(PATIENCE):
+                raise ProgramError(f"arrayd: {last_line(self._log.read_text(), status)}")
 
     def arrayctl(self, *words):
         return output_of([self.build / "bin/arrayctl", *words], env=self.env)

@@ -44,10 +44,10 @@ CPU_PEERS = (
 )
 
 
-def thread_counts(processes, on_gpu):
+def thread_counts(processes, run):
     """More threads than cores are ruinous, and for small work one may be better than several."""
     share = max(len(os.sched_getaffinity(0)) // processes, 1)
-    return [1] if on_gpu else sorted({1, share})
+    return [1] if run.on_gpu or run.smoke else sorted({1, share})
 
 
 def thread_limit(count):
@@ -90,6 +90,7 @@ class Section:
 
     def measure_arrayd(self):
         rows = [(label, count) for label in OURS for count in self.wanted(label, self.run.clients)]
+        rows.sort(key=lambda row: row[1])  # the daemon may keep memory from an earlier crowd
         if not rows:
             return
         gauge = MemoryGauge(self.run.on_gpu)
@@ -128,7 +129,7 @@ class Section:
             tries = [
                 self.measure(commands, memory, os.environ | env | thread_limit(threads), False)
                 | {"threads": threads}
-                for threads in thread_counts(processes, self.run.on_gpu)
+                for threads in thread_counts(processes, self.run)
             ]
         return max(tries, key=lambda figures: figures["requests_per_second"])
 

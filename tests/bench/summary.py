@@ -72,7 +72,7 @@ def verdict_of(findings, unfinished):
 
 def summarize(records):
     troubles = of_kind(records, "trouble")
-    failed = {trouble["section"] for trouble in troubles if trouble["status"] == FAILED}
+    failed = {trouble["section"] for trouble in troubles if trouble["status"] != NOT_MEASURED}
     finished = {end["section"] for end in of_kind(records, "end") if end["whole"]} - failed
     findings = of_kind(records, "finding") + python_beside_c(records)
     targets = []
