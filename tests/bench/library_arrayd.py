@@ -30,6 +30,7 @@ class Library(Base):
         weights = self.load_weights(work, folder)
         graph = xp.graph(lambda x: work.model(self, x, iter(weights)))
         graph.record(xp.zeros(work.input_shape, xp.float32)).publish(work.name, transient=True)
+        xp.disconnect()
 
     def lane_maker(self, work, folder, style, example):
         if work.as_graph:

@@ -90,7 +90,7 @@ class Child:
 
 
 class Daemon:
-    """Runs BUILD/bin/arrayd in a folder of its own. `env` leads a client to it."""
+    """Runs BUILD/bin/arrayd in a new folder, and leads this process and its children to it."""
 
     def __init__(self, build, device):
         self.build, self._device = build, device
@@ -99,7 +99,7 @@ class Daemon:
         with ExitStack() as stack:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="arrayd-")))
             self.socket = self.folder / "socket"
-            self.env = os.environ | {"ARRAYD_SOCKET": str(self.socket)}
+            os.environ["ARRAYD_SOCKET"] = str(self.socket)
             command = [self.build / "bin/arrayd", "--socket", self.socket, "--device", self._device]
             log = self.folder / "log"
             with log.open("w") as file:
@@ -124,7 +124,7 @@ class Daemon:
                 raise ProgramError(f"arrayd: {last_line(self._log.read_text(), status)}")
 
     def arrayctl(self, *words):
-        return output_of([self.build / "bin/arrayctl", *words], env=self.env)
+        return output_of([self.build / "bin/arrayctl", *words])
 
     def info(self):
         return json.loads(self.arrayctl("info", "--json"))
@@ -144,7 +144,7 @@ class Daemon:
 
     def figures(self, command, **env):
         """Runs a client that prints numbers."""
-        return list(map(float, output_of(command, env=self.env | env).split()))
+        return list(map(float, output_of(command, env=os.environ | env).split()))
 
     def program(self, name):
         return self.build / "tests/bin" / f"bench_{name}"

@@ -30,9 +30,7 @@ def idle_client(bench, name):
     with ExitStack() as stack:
         for count in (2, extra):
             for _ in range(count):
-                child = stack.enter_context(
-                    Child([daemon.program("client"), "idle"], env=daemon.env)
-                )
+                child = stack.enter_context(Child([daemon.program("client"), "idle"]))
                 child.send(0)
                 child.receive()
                 pids.append(child.pid)

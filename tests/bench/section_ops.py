@@ -1,6 +1,5 @@
 """A family of ops, through C and Python, beside the peers and the hardware's floor."""
 
-import os
 import re
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property, partial
@@ -28,7 +27,6 @@ class Bench:
     def __init__(self, run, report, daemon, section, peers=None):
         self.run, self.report, self.daemon = run, report, daemon
         self.budget = 1e-4 if run.smoke else 0.3 if run.on_gpu else 0.03
-        os.environ["ARRAYD_SOCKET"] = str(daemon.socket)
         self.libraries, self.c_seconds = {}, {}
         for module in ("arrayd", *(peers or libraries.peers_of(run))):
             label = libraries.LABELS[module]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crowd import Answers, measure_crowd
-from libraries import require_installed
-from programs import Daemon, MemoryGauge, ProgramError, mps, output_of, python
+from libraries import load, require_installed
+from programs import Daemon, MemoryGauge, ProgramError, mps, python
 from report import bytes_text, ratio_text, seconds_text
 from summary import MODELS
 from workloads import workload
@@ -107,8 +107,8 @@ class Section:
             for number, path in enumerate(self.work.weight_paths(self.folder)):
                 daemon.publish(number, path)
             if self.work.as_graph:
-                output_of(client("arrayd, C", "publish"), env=daemon.env)
-            env = daemon.env | thread_limit(1)
+                load("arrayd", self.run.on_gpu).publish_graph(self.work, self.folder)
+            env = os.environ | thread_limit(1)
             for label, clients in rows:
                 with self.report.attempt(self.name_of(label, clients)):
                     commands = [client(label, number) for number in range(clients)]

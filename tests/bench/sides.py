@@ -60,7 +60,7 @@ class CSide:
         for number, (operand, x) in enumerate(zip(case.operands, data, strict=True)):
             daemon.publish(number, daemon.save(x), operand.on_host)
         words = "waited" if waited else "queued", case.op, len(data), *case.numbers()
-        self._child = stack.enter_context(Child([daemon.program("ops"), *words], env=daemon.env))
+        self._child = stack.enter_context(Child([daemon.program("ops"), *words]))
 
     def run(self, calls):
         self._child.send(calls)

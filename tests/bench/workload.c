@@ -1,8 +1,5 @@
-/* One client of a workload. workloads.py has the same models, and crowd.py says how it is driven.
- *
- *     bench_workload NAME publish LENGTH...     records and publishes the graph
- *     bench_workload NAME NUMBER LENGTH...      is client NUMBER; the lengths are a request's shape
- */
+/* bench_workload NAME NUMBER LENGTH... is client NUMBER of a workload, whose requests have that
+ * shape. workloads.py has the workloads, and crowd.py says how a client is driven. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,64 +10,6 @@
 enum { TOP = 10, MAX_OUTPUTS = 2, INPUTS_BETWEEN_CLIENTS = 5 };
 
 static ad_client *client;
-
-/* ---- The models. They leave their handles for ad_disconnect(). ----------------------------- */
-
-static ad_array *next_weight(void) {
-    static int taken;
-    return open_numbered(client, taken++);
-}
-
-static ad_array *relu(const ad_array *x) {
-    return ad_unary(AD_RELU, x);
-}
-
-static ad_array *mlp(ad_array *x) {
-    for (int layer = 0; layer < 3; layer++)
-        x = relu(ad_matmul(x, next_weight()));
-    return x;
-}
-
-static ad_array *mix(ad_array *x) {
-    const ad_conv_options options = {.pad_low = {1, 1}, .pad_high = {1, 1}};
-    ad_array *y = ad_index(ad_conv(x, next_weight(), &options), 0, 0);
-    check(ad_fill(ad_index(y, 1, 0), ad_int(0)));
-    y = ad_reshape(ad_slice(y, 0, 0, 8, 1), AD_SHAPE(8, -1), AD_ROW_MAJOR, AD_COPY_NEVER);
-    return ad_slice(ad_sort(y, -1, AD_ASCENDING), -1, -16, AD_NONE, 1);
-}
-
-static ad_array *conv_layer(const ad_array *x, int64_t stride) {
-    const ad_array *filters = next_weight();
-    const int64_t pad = ad_shape_of(filters).dim[2] / 2;
-    const ad_conv_options options = {
-        .stride = {stride, stride}, .pad_low = {pad, pad}, .pad_high = {pad, pad}};
-    return ad_conv_bias(x, filters, next_weight(), &options);
-}
-
-static ad_array *resnet18(ad_array *x) {
-    const ad_pool_options pool = {
-        .window = {3, 3}, .stride = {2, 2}, .pad_low = {1, 1}, .pad_high = {1, 1}};
-    x = ad_max_pool(relu(conv_layer(x, 2)), &pool);
-    for (int block = 0; block < 8; block++) {
-        const int64_t stride = block > 0 && block % 2 == 0 ? 2 : 1;
-        const ad_array *skip = stride == 1 ? x : conv_layer(x, stride);
-        x = relu(ad_binary(AD_ADD, conv_layer(relu(conv_layer(x, stride)), 1), skip));
-    }
-    x = ad_matmul(ad_reduce(AD_MEAN, x, AD_AXES(2, 3), NULL), next_weight());
-    return ad_binary(AD_ADD, x, next_weight());
-}
-
-static void publish(const char *name, ad_shape shape) {
-    ad_graph *graph = ad_graph_new(client);
-    ad_array *x = ad_graph_input(graph, AD_FLOAT32, shape);
-    ad_array *y = strcmp(name, "mlp") == 0   ? mlp(x)
-                  : strcmp(name, "mix") == 0 ? mix(x)
-                                             : resnet18(x);
-    check(ad_graph_finish(graph, 1, &y));
-    check(ad_graph_publish(name, graph, AD_TRANSIENT));
-}
-
-/* ---- Requests ------------------------------------------------------------------------------ */
 
 typedef struct session {
     ad_graph *graph; /* or, for search: */
@@ -163,7 +102,7 @@ static void map_inputs(session *s) {
 static void serve(const char *name, int64_t number, ad_shape shape) {
     session s = {.shape = shape, .next_input = number * INPUTS_BETWEEN_CLIENTS};
     if (strcmp(name, "search") == 0)
-        s.transposed_table = checked(ad_permute(next_weight(), 2, (const int[]){1, 0}));
+        s.transposed_table = checked(ad_permute(open_numbered(client, 0), 2, (const int[]){1, 0}));
     else
         require((s.graph = ad_graph_open(client, name)), ad_last_error()->text);
     map_inputs(&s);
@@ -184,15 +123,12 @@ static void serve(const char *name, int64_t number, ad_shape shape) {
 
 int main(int argc, char **argv) {
     require(argc > 3 && argc <= 3 + AD_MAX_RANK,
-            "usage: bench_workload mlp|mix|resnet18|search publish|NUMBER LENGTH...");
+            "usage: bench_workload mlp|mix|resnet18|search NUMBER LENGTH...");
     ad_shape shape = {.rank = argc - 3};
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dim[axis] = strtoll(argv[3 + axis], NULL, 10);
     client = ad_connect(NULL);
-    if (strcmp(argv[2], "publish") == 0)
-        publish(argv[1], shape);
-    else
-        serve(argv[1], strtoll(argv[2], NULL, 10), shape);
+    serve(argv[1], strtoll(argv[2], NULL, 10), shape);
     check(ad_disconnect(client));
     return EXIT_SUCCESS;
 }

@@ -1,4 +1,4 @@
-"""The four workloads, written once for every library. workload.c has them in C.
+"""The four workloads, written once for every library.
 
 A model takes a library, a request's input and an iterator over the weights, and gives a tuple.
 """
