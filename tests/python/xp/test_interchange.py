@@ -1,5 +1,6 @@
 """The buffer protocol and DLPack, both ways."""
 
+import gc
 import hashlib
 import io
 import os
@@ -41,6 +42,7 @@ def table(dtype="int64"):
 
 
 def handles():
+    gc.collect()  # of arrays that earlier tests left in cycles
     return xp.info()["handles"]
 
 
