@@ -10,7 +10,7 @@
 typedef struct stretch {
     struct stretch *prev, *next;
     uint64_t launches_before; /* the tenant's count, as its recording began */
-    int64_t work;             /* of its steps */
+    int64_t work;             /* of its launches */
     bool open;                /* it is being recorded */
     recording *recording;     /* NULL if it has no launches */
     pass_request *pass;       /* NULL for the last */
@@ -113,8 +113,6 @@ static ad_status play_step(job *j, player *p, const op_node *node, int sink) {
     const tensor *target = s->output_count > 0 ? out : in;
     if (!op_is_idle(node)) TRY(program_lower(j, steps, node, sink, &reads, in, target));
     job_rewind(j, 0);
-    if (j->recorder && j->lane->tenant->counters.launches > p->stretches->prev->launches_before)
-        p->stretches->prev->work += op_work(node);
     for (int i = 0; i < reads.count; i++)
         retire(j->lane, p, reads.values[i], sink);
     for (int i = 0; i < s->output_count; i++)
@@ -154,12 +152,14 @@ static ad_status begin_stretch(job *j, player *p) {
     s->launches_before = j->lane->tenant->counters.launches;
     TRY(j->backend->ops->record_begin(j->stream, j->err));
     s->open = true;
+    j->lane->recorded_work = 0;
     return AD_OK;
 }
 
 static ad_status end_stretch(job *j, stretch *s, bool wanted, ad_error *err) {
     if (!s->open) return AD_OK;
     s->open = false;
+    s->work = j->lane->recorded_work;
     wanted &= j->lane->tenant->counters.launches > s->launches_before;
     return j->backend->ops->record_end(j->stream, wanted ? &s->recording : NULL, err);
 }

@@ -109,7 +109,7 @@ bool lane_retire(lane *l) {
 ad_status lane_wait(lane *l, ad_error *err) {
     /* If the wait fails the device is lost, and nothing runs on it any more either. */
     const ad_status status = l->busy ? lane_await(l, NULL, err) : AD_OK;
-    l->busy = false;
+    l->busy = l->follows_others = false;
     l->weight_since_checkpoint = 0;
     while (l->flights)
         land_oldest(l);
@@ -132,10 +132,12 @@ static ad_status follow(lane *l, const block *b, const hold *list, ad_error *err
     backend *device = l->tenant->store->device; /* host work is never left in flight */
     for (const hold *h = list; h; h = h->next) {
         /* This thread may touch host memory itself, so for that it waits in person. */
-        if (b->placement == AD_HOST)
+        if (b->placement == AD_HOST) {
             TRY(lane_await(&l->tenant->device, h->done, err));
-        else if (h->lane != l)
+        } else if (h->lane != l) {
+            l->follows_others = true;
             TRY(device->ops->fence_join(l->stream, h->done, err));
+        }
     }
     return AD_OK;
 }
@@ -189,7 +191,10 @@ void lane_share(lane *l, block *b) {
 }
 
 ad_status lane_pace(lane *l, int64_t work, ad_error *err) {
-    if (l->recording) return AD_OK;
+    if (l->recording) {
+        l->recorded_work += work;
+        return AD_OK;
+    }
     l->weight_since_checkpoint += 1 + (work >> WORK_PER_WEIGHT_LOG2);
     if (l->weight_since_checkpoint < WEIGHT_PER_CHECKPOINT) return AD_OK;
     l->weight_since_checkpoint = 0;
@@ -200,8 +205,16 @@ ad_status lane_pace(lane *l, int64_t work, ad_error *err) {
     return AD_OK;
 }
 
+bool lane_is_caught_up(lane *l) {
+    fence *latest = l->checkpoints[1];
+    return !l->follows_others && (!latest || ops_of(l)->fence_passed(l->stream->backend, latest));
+}
+
 ad_status lane_catch_up(lane *l, ad_error *err) {
-    return l->checkpoints[1] ? lane_await(l, l->checkpoints[1], err) : AD_OK;
+    if (lane_is_caught_up(l)) return AD_OK;
+    TRY(lane_await(l, l->follows_others ? NULL : l->checkpoints[1], err));
+    l->follows_others = false;
+    return AD_OK;
 }
 
 ad_status lane_temporary(lane *l, size_t bytes, void **out, ad_error *err) {

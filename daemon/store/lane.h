@@ -24,9 +24,11 @@ struct lane {
 
     fence *checkpoints[2]; /* the older first; see lane_pace() */
     int64_t weight_since_checkpoint;
+    bool follows_others; /* its stream may be waiting for another lane's work, of any length */
 
-    block_script *script; /* while it is set, allocations follow it */
-    bool recording;       /* launches are being recorded, and nothing runs */
+    block_script *script;  /* while it is set, allocations follow it */
+    bool recording;        /* launches are being recorded, and nothing runs */
+    int64_t recorded_work; /* lane_pace() adds theirs here instead */
 
     bool refused_scratch; /* to the latest primitive */
 
@@ -70,7 +72,8 @@ void lane_rest(lane *l); /* its client has gone quiet */
  * flight, so that a client's work can be cancelled soon and others' is not queued behind it. */
 ad_status lane_pace(lane *l, int64_t work, ad_error *err);
 
-/* Waits until no more than some small launches are in flight. */
+/* Whether no more than some small launches are in flight, and a wait until that is so. */
+bool lane_is_caught_up(lane *l);
 ad_status lane_catch_up(lane *l, ad_error *err);
 
 /* Temporary memory, which lane_rewind() frees in stream order down to `count` blocks. */

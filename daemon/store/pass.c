@@ -348,21 +348,28 @@ static ad_status ride_alone(rider *self, ad_error *err) {
     return drive(&(driver){self, &own}, err);
 }
 
+/* No one must have to wait for long work that another lane queued earlier. So a lane with some in
+ * flight catches up if there is company, and otherwise keeps off the route and only leaves word. */
 static ad_status ride_shared(rider *self, ad_error *err) {
     lane *l = self->lane;
     const sweep_table *table = &self->request->table;
     routes *all = routes_of(self->request->shared);
     if (!all) return fail_memory(err);
+    const bool caught_up = lane_is_caught_up(l);
 
     pthread_mutex_lock(&all->lock);
     route *r = find_route(all, l->stream->backend, table);
     if (r && (r->driven || expects_others(r, l))) {
-        /* The others should not have to wait for long work that this lane queued earlier. */
         pthread_mutex_unlock(&all->lock);
-        TRY(lane_catch_up(l, err));
+        if (!caught_up) TRY(lane_catch_up(l, err));
         self->ready = mark(l);
         pthread_mutex_lock(&all->lock);
         r = find_route(all, l->stream->backend, table);
+    } else if (r && !caught_up) {
+        r->expected[0] = l;
+        r->expected_count = 1;
+        r->launched_at = now();
+        r = NULL;
     }
     const bool drives = r && !r->driven;
     if (r) {
