@@ -196,7 +196,7 @@ TEST(a_search_that_the_quota_refuses_fails_alone) {
 /* ---- Several clients ----------------------------------------------------------------------- */
 
 typedef struct answer {
-    float values[8 * MAX_KEEP];
+    uint32_t values[8 * MAX_KEEP];
     int64_t indices[8 * MAX_KEEP];
 } answer;
 
@@ -230,6 +230,7 @@ static answer answer_alone(int searcher, const ad_array *table) {
 
 typedef struct crowd {
     _Atomic int64_t answers[12];
+    atomic_int wrong;
     atomic_bool stop;
 } crowd;
 
@@ -254,7 +255,7 @@ static void keep_searching(crowd *all, int searcher, const ad_array *table, bool
             search(searcher, fresh, table, out);
         ad_release(fresh);
         const answer got = answer_of(out);
-        ck_assert_msg(memcmp(&got, expected, sizeof got) == 0, "searcher %d differs", searcher);
+        all->wrong += memcmp(&got, expected, sizeof got) != 0;
     }
 }
 
@@ -269,6 +270,7 @@ static void disperse(crowd *all, const pid_t *children, int count) {
     all->stop = true;
     for (int i = 0; i < count; i++)
         child_join(children[i]);
+    ck_assert_int_eq(all->wrong, 0);
 }
 
 /* Above 0 only if some pass has served more than one client, given that each has one query. */

@@ -14,3 +14,4 @@ target_include_directories(unit_comparator PRIVATE ${PROJECT_SOURCE_DIR}/daemon)
 target_sources(unit_comparator PRIVATE ${PROJECT_SOURCE_DIR}/daemon/ops/comparator.c
                                        ${PROJECT_SOURCE_DIR}/daemon/ops/sort_order.c)
 target_link_libraries(unit_npy PRIVATE file_headers)
+target_link_libraries(unit_pass PRIVATE daemon_core)
