@@ -18,6 +18,8 @@
 #define SHORTEST_DOT 128
 #define DOT_BYTES 16384 /* of weights; they and as much input stay in L1 */
 #define TILE_CHANNELS 256
+#define FEW_UNITS \
+    4 /* with fewer, tiles take half the channels, so that a small image uses more cores */
 #define SMALL_IMAGE 64 /* up to this many positions, a tile takes several images */
 
 /* In multiply-adds. Laying out a tap costs about as much as TAP_COST channels' use of it. */
@@ -218,14 +220,15 @@ static void add_by_gemm(const conv_job *job, const tile *t, int64_t first, int64
                  .c_row = t->sums_pitch,
                  .accumulate = first > 0 || t->bias};
     tap k = tap_numbered(job->plan, first);
+    multiplier *wide = wide_multiplier_for(job->plan->dtype, p.m, p.n, p.k);
     window w;
-    if (job->pointwise && t->dim[IMAGE] == 1 && find_window(job, t, &k, &w)) {
+    if (!wide && job->pointwise && t->dim[IMAGE] == 1 && find_window(job, t, &k, &w)) {
         p.b = (matrix){w.source, job->in_size, 1};
     } else {
         for (int64_t j = 0; j < count; j++, next_tap(job->plan, &k))
             lay_out(job, t, &k, false, buffer + j * job->tap_pitch * job->size);
     }
-    multiplier_for(job->plan->dtype, p.m, p.n, p.k)(&p);
+    (wide ? wide : multiplier_for(job->plan->dtype, p.m, p.n, p.k))(&p);
 }
 
 static tile locate_tile(const conv_job *job, int64_t unit, char *sums_buffer) {
@@ -335,13 +338,12 @@ static void choose_tiles(conv_job *job) {
     /* The direct loops also serve strides that are too long for BLAS. */
     job->direct = job->channels <= FEW_CHANNELS ||
                   max64(job->taps, max64(job->in_size, job->out_size)) > INT32_MAX;
-    job->tile_channels = even_piece(job->channels, TILE_CHANNELS);
     job->taps_at_once = job->direct ? DIRECT_TAPS : even_piece(job->taps, GEMM_TAPS);
     const axis *column = &job->axes[COLUMN];
     const int64_t kernel = job->plan->kernel[COLUMN - DEPTH];
     job->by_dots = job->direct && kernel >= min64(LONG_KERNEL, max64(column->out, SHORTEST_DOT)) &&
                    column->stride == 1 && column->dilation == 1;
-    job->unit_count = job->plan->groups * divide_up(job->channels, job->tile_channels);
+    job->unit_count = job->plan->groups;
 
     int64_t room = (job->direct ? DIRECT_TILE_BYTES : GEMM_TILE_BYTES) / job->size;
     job->tile_size = 1;
@@ -352,6 +354,10 @@ static void choose_tiles(conv_job *job) {
         job->unit_count *= divide_up(x->out, x->tile);
         room = job->by_dots ? 1 : max64(1, room / x->out);
     }
+
+    const bool few = job->unit_count * divide_up(job->channels, TILE_CHANNELS) < FEW_UNITS;
+    job->tile_channels = even_piece(job->channels, few ? TILE_CHANNELS / 2 : TILE_CHANNELS);
+    job->unit_count *= divide_up(job->channels, job->tile_channels);
 
     /* Taps lie an odd number of cache lines apart, so that they do not evict each other. */
     const int64_t row_bytes = (divide_up(job->tile_size * job->size, CACHE_LINE) | 1) * CACHE_LINE;

@@ -18,7 +18,6 @@
 /* Each tile packs its own operands, so smaller tiles waste more. */
 #define LARGE_SIDE 1024
 #define SMALL_SIDE 64
-#define WIDE_SIDE 128 /* from here on, a wide multiplier pays */
 #define MAX_SHARES 64
 #define MAX_PARTIAL_BYTES (4 << 20)
 
@@ -108,9 +107,9 @@ static void choose_cuts(gemm_job *job) {
 
 /* Returns whether it has chosen a wide multiplier. */
 static bool choose_wide(gemm_job *job) {
-    multiplier *wide = wide_multiplier_for(job->plan->dtype);
-    const int64_t side = min64(min64(job->tile_m, job->tile_n), job->round_k);
-    if (!wide || side < WIDE_SIDE || job->a.col != 1 || job->b.col != 1) return false;
+    multiplier *wide =
+        wide_multiplier_for(job->plan->dtype, job->tile_m, job->tile_n, job->round_k);
+    if (!wide || job->a.col != 1) return false;
     job->multiply = wide;
     return true;
 }

@@ -26,6 +26,6 @@ multiplier *multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k);
 
 #define PACKING_BYTES (512 << 10)
 
-/* Faster for large tiles of a larger product, and only for a and b whose `col` is 1. NULL if there
- * is none for this dtype and CPU. */
-multiplier *wide_multiplier_for(ad_dtype dtype);
+/* Faster at about this shape, for an `a` whose `col` is 1; or NULL. Without `packing` it reads b
+ * where it lies, which needs a `col` of 1 too, and suits a b that is in L2. */
+multiplier *wide_multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k);

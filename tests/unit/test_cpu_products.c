@@ -135,7 +135,16 @@ TEST_EACH(gemm_is_exact_however_it_is_cut_up, COUNT_OF(dtypes)) {
     cpu_fixture_close(&f);
 }
 
-/* Tiles of 128 or more have their own loops, with edges in all three directions. */
+TEST_EACH(gemm_is_exact_for_every_edge_of_a_patch, 2) {
+    const cpu_fixture f = cpu_fixture_open(3, NULL);
+    rng r = {_i};
+    for (int64_t m = 4; m <= 15; m++)
+        for (int64_t n = 251 + m; n < 330; n += 16)
+            check_shape(&f, &r, dtypes[_i], (int64_t[]){1, m, n, 1000 + m});
+    cpu_fixture_close(&f);
+}
+
+/* Large tiles have their own loops, with edges in all three directions. */
 TEST_EACH(gemm_is_exact_for_large_row_major_floats, 2) {
     static const int64_t shapes[][4] = {
         {1, 263, 277, 131}, {1, 530, 1101, 515}, {9, 129, 561, 257}};
@@ -291,6 +300,20 @@ TEST_EACH(conv_is_exact_for_any_geometry, 3) {
         check_conv(&f, &r, p, 1);
         done++;
     }
+    cpu_fixture_close(&f);
+}
+
+TEST_EACH(conv_is_exact_for_the_layers_of_a_network, 4) {
+    static const int64_t layers[][3] = {{70, 30, 3}, {258, 14, 3}, {300, 7, 3}, {130, 23, 1}};
+    const cpu_fixture f = cpu_fixture_open(3, NULL);
+    conv_plan p = trivial_conv(61, layers[_i][0]);
+    for (int axis = 1; axis < 3; axis++) {
+        p.in[axis] = layers[_i][1], p.kernel[axis] = layers[_i][2];
+        p.pad_low[axis] = p.pad_high[axis] = p.kernel[axis] / 2;
+    }
+    set_output_shape(&p);
+    for (rng r = {_i}; p.batch <= 3; p.batch++)
+        check_conv(&f, &r, p, 7);
     cpu_fixture_close(&f);
 }
 
