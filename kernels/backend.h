@@ -23,10 +23,6 @@ typedef struct stream_owner {
      * thread that called the primitive. */
     ad_status (*scratch)(void *context, size_t bytes, void **out, ad_error *err);
     void *context;
-
-    /* Polls `done` for a moment if a core is free, so that a short wait need not sleep. Returns
-     * whether it came true. May be NULL. */
-    bool (*spin)(void *context, bool (*done)(void *work), void *work);
 } stream_owner;
 
 /* The first member of each back end's own stream struct. */

@@ -3,11 +3,11 @@
 
 #include <pthread.h>
 
+#include "spin/spin.h"
 #include "wire/address.h"
 #include "wire/arena.h"
 #include "wire/codec.h"
 #include "wire/frame.h"
-#include "wire/spin.h"
 
 /* From here up, memory is worth a round trip to allocate, or a send to start on or to free. */
 #define LARGE_BYTES ((size_t)1 << 20)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/batch.h"
+#include "spin/spin.h"
 #include "store/names.h"
 #include "wire/frame.h"
 

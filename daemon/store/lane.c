@@ -36,16 +36,11 @@ static ad_status give_scratch(void *context, size_t bytes, void **out, ad_error 
     return status;
 }
 
-static bool spin_for_work(void *context, spin_probe *done, void *work) {
-    return spin_until(&((lane *)context)->spinner, SPIN_FOR_WORK_NS, done, work);
-}
-
 ad_status lane_open(lane *l, tenant *t, ad_placement placement, ad_error *err) {
     *l = (lane){.tenant = t, .placement = placement};
     backend *b = placement == AD_DEVICE ? t->store->device : t->store->host;
     atomic_bool *progressed = placement == AD_DEVICE ? &t->store->roster.progressed : NULL;
-    const stream_owner owner = {
-        {t->account->user, &t->cancelled, progressed}, give_scratch, l, spin_for_work};
+    const stream_owner owner = {{t->account->user, &t->cancelled, progressed}, give_scratch, l};
     return b->ops->stream_open(b, &owner, &l->stream, err);
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "store/block.h"
-#include "wire/spin.h"
 
 typedef struct tenant tenant;
 
@@ -18,7 +17,6 @@ struct lane {
     ad_placement placement;
     stream *stream;
     bool busy; /* work may be in flight */
-    spinner spinner;
 
     struct flight *flights; /* work on shared blocks, oldest first */
 

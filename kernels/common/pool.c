@@ -6,12 +6,17 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "spin/spin.h"
+
+#define NEXT_TASK_SPIN_NS 100000 /* spans the gap between two ops of a frame */
+
 typedef struct run run;
 
 /* A thread that can be given a task: a caller, which takes only its own, or a pool thread. */
 typedef struct runner {
     pthread_cond_t wake;
-    run *granted; /* NULL while it holds no slot */
+    atomic_bool roused; /* the same news, for a thread that is spinning outside the lock */
+    run *granted;       /* NULL while it holds no slot */
     int64_t index;
     bool started;
     int id; /* 0 for a caller */
@@ -47,6 +52,27 @@ struct pool {
     int thread_count;  /* one fewer than the slots, since a caller works too */
     pool_thread threads[];
 };
+
+static void rouse(runner *r) {
+    atomic_store_explicit(&r->roused, true, memory_order_relaxed);
+    pthread_cond_signal(&r->wake);
+}
+
+static bool is_roused(void *waiting) {
+    return atomic_load_explicit(&((runner *)waiting)->roused, memory_order_relaxed);
+}
+
+/* Lets go of the lock until there may be news. With every slot taken, no core is free to spin. */
+static void doze(pool *p, runner *self, uint64_t spin_ns) {
+    static _Thread_local spinner spun;
+    atomic_store_explicit(&self->roused, false, memory_order_relaxed);
+    if (p->free_slots > 0) {
+        pthread_mutex_unlock(&p->lock);
+        spin_until(&spun, spin_ns, is_roused, self);
+        pthread_mutex_lock(&p->lock);
+    }
+    if (!is_roused(self)) pthread_cond_wait(&self->wake, &p->lock);
+}
 
 static void enqueue(pool *p, run *r) {
     run **user = &p->queue;
@@ -88,7 +114,7 @@ static void hand_out_slots(pool *p) {
         run *r = dequeue(p);
         if (r->client->cancelled && atomic_load(r->client->cancelled)) {
             r->cancelled = true;
-            pthread_cond_signal(&r->caller.wake);
+            rouse(&r->caller);
             continue;
         }
         runner *chosen = runner_for(p, r);
@@ -98,7 +124,7 @@ static void hand_out_slots(pool *p) {
         r->active++;
         p->free_slots--;
         if (r->handed_out < r->count) enqueue(p, r);
-        pthread_cond_signal(&chosen->wake);
+        rouse(chosen);
     }
 }
 
@@ -123,7 +149,7 @@ static void work(pool *p, runner *self) {
     pthread_mutex_lock(&p->lock);
     self->granted = NULL;
     p->free_slots++;
-    if (--r->active == 0 && !has_tasks_left(r)) pthread_cond_signal(&r->caller.wake);
+    if (--r->active == 0 && !has_tasks_left(r)) rouse(&r->caller);
 }
 
 /* Waking a thread can take longer than a task, so a caller with nothing else to do takes back a
@@ -158,7 +184,7 @@ ad_status pool_run(pool *p, const pool_client *client, int64_t count, pool_task 
             work(p, &r.caller);
             hand_out_slots(p);
         } else {
-            pthread_cond_wait(&r.caller.wake, &p->lock);
+            doze(p, &r.caller, SPIN_FOR_WORK_NS);
         }
     }
     pthread_mutex_unlock(&p->lock);
@@ -177,7 +203,7 @@ static void *thread_main(void *argument) {
             make_idle(p, self);
             hand_out_slots(p);
         } else {
-            pthread_cond_wait(&self->runner.wake, &p->lock);
+            doze(p, &self->runner, NEXT_TASK_SPIN_NS);
         }
     }
     pthread_mutex_unlock(&p->lock);
@@ -206,9 +232,10 @@ void pool_destroy(pool *p) {
     pthread_mutex_lock(&p->lock);
     assert(p->free_slots == p->slots && !p->queue);
     p->stopping = true;
+    for (int i = 0; i < p->thread_count; i++)
+        rouse(&p->threads[i].runner);
     pthread_mutex_unlock(&p->lock);
     for (int i = 0; i < p->thread_count; i++) {
-        pthread_cond_signal(&p->threads[i].runner.wake);
         pthread_join(p->threads[i].thread, NULL);
         pthread_cond_destroy(&p->threads[i].runner.wake);
     }

@@ -82,8 +82,7 @@ ad_status cuda_check_alive(stream *s, ad_error *err) {
     return is_sticky(error) ? cuda_check(error, "running queued work", err) : AD_OK;
 }
 
-/* Waiting sleeps: with more clients than cores, spinning would starve the ones with work to queue.
- */
+/* CUDA's own spinning would go on when clients outnumber cores, and starve those with work. */
 ad_status cuda_event_create(cudaEvent_t *event, ad_error *err) {
     return cuda_check(
         cudaEventCreateWithFlags(event, cudaEventBlockingSync | cudaEventDisableTiming),

@@ -6,6 +6,7 @@
 #include "cuda/cache.h"
 #include "cuda/disk_cache.h"
 #include "cuda/kernel.h"
+#include "spin/spin.h"
 
 typedef struct cuda_backend {
     backend base;
@@ -35,6 +36,7 @@ typedef struct cuda_backend {
 typedef struct cuda_stream {
     stream base;
     cudaStream_t handle;
+    spinner spinner;
 
     /* Small blocks that it has released, oldest first. memory.c has the reason. */
     struct spare {

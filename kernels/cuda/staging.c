@@ -68,7 +68,7 @@ static bool has_passed(void *event) {
 }
 
 static ad_status await_chunk(stream *s, cudaEvent_t copied, ad_error *err) {
-    if (s->owner.spin) s->owner.spin(s->owner.context, has_passed, copied);
+    spin_until(&((cuda_stream *)s)->spinner, SPIN_FOR_WORK_NS, has_passed, copied);
     return check_copy(cudaEventSynchronize(copied), err);
 }
 

@@ -45,7 +45,7 @@ static bool is_drained(void *handle) {
 /* The second call reports any fault, and after a spin that ended well it returns at once. */
 ad_status cuda_stream_wait(stream *s, ad_error *err) {
     cudaStream_t handle = cuda_stream_of(s);
-    if (s->owner.spin) s->owner.spin(s->owner.context, is_drained, handle);
+    spin_until(&((cuda_stream *)s)->spinner, SPIN_FOR_WORK_NS, is_drained, handle);
     return cuda_check(cudaStreamSynchronize(handle), "running queued work", err);
 }
 

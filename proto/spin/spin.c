@@ -1,4 +1,4 @@
-#include "wire/spin.h"
+#include "spin/spin.h"
 
 #include <fcntl.h>
 #include <poll.h>
