@@ -94,7 +94,6 @@ ad_status array_ready(ad_client *client, const ad_array *x, ad_error *err) {
 }
 
 ad_status array_begin(const ad_array *x, ad_error *err) {
-    client_lock(x->client);
     TRY(link_ready(x->client, err));
     return array_ready(x->client, x, err);
 }
@@ -142,14 +141,6 @@ void array_release(ad_array *x) {
     if (!x->graph && x->epoch == x->client->epoch)
         handle_release(x->client, x->handle, is_worth_sending(x));
     array_free(x);
-}
-
-void ad_release(ad_array *x) {
-    if (!x) return;
-    ad_client *client = x->client;
-    client_lock(client);
-    array_release(x);
-    client_unlock(client);
 }
 
 ad_dtype ad_dtype_of(const ad_array *x) {

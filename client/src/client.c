@@ -79,7 +79,7 @@ ad_status ad_disconnect(ad_client *client) {
 ad_status ad_flush(ad_client *client) {
     if (!client) return report_null("flush");
     ad_error err;
-    client_lock(client);
+    TRY(client_enter(client, "flush"));
     const ad_status status = link_ready(client, &err);
     return finish(client, status == AD_OK ? link_flush(client, &err) : status, "flush", &err);
 }
@@ -87,7 +87,7 @@ ad_status ad_flush(ad_client *client) {
 ad_status client_call(ad_client *client, const char *op, const Arrayd__Request *request,
                       reply *out) {
     ad_error err;
-    client_lock(client);
+    TRY(client_enter(client, op));
     ad_status status = link_ready(client, &err);
     if (status == AD_OK) status = link_call(client, request, out, &err);
     finish(client, status, op, &err);
@@ -106,7 +106,7 @@ static ad_status sync_locked(ad_client *client, ad_error *err) {
 ad_status ad_sync(ad_client *client) {
     if (!client) return report_null("sync");
     ad_error err;
-    client_lock(client);
+    TRY(client_enter(client, "sync"));
     return finish(client, sync_locked(client, &err), "sync", &err);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "spin/spin.h"
 #include "wire/address.h"
@@ -11,6 +12,8 @@
 
 /* From here up, memory is worth a round trip to allocate, or a send to start on or to free. */
 #define LARGE_BYTES ((size_t)1 << 20)
+
+#define ASK_HOOK_EVERY_MS 100
 
 typedef enum patience {
     PATIENCE_OF_HOOKS, /* a wait lasts until should_give_up() says otherwise */
@@ -22,6 +25,8 @@ struct ad_client {
     /* A thread passes the turnstile to wait for the lock, so one that calls in a loop cannot keep
      * the lock from the others, or from fork(). */
     pthread_mutex_t turnstile, lock;
+    atomic_int waiters;          /* while there are none, the turnstile can be skipped */
+    _Atomic(ad_array *) dropped; /* released during another thread's turn */
     struct sockaddr_un address;
     char own_gpu[8]; /* the GPU's number if the address is this user's own daemon's; else empty */
 
@@ -93,7 +98,7 @@ struct ad_array {
     uint64_t handle, epoch;
     uint64_t graph; /* for a placeholder, its graph's handle; its own is then an id in that graph */
     backing *backing;
-    ad_array *prev, *next;
+    ad_array *prev, *next, *next_dropped;
     array_desc desc; /* immutable, so it can be read without the lock */
 };
 
@@ -124,12 +129,19 @@ ad_status finish(ad_client *client, ad_status status, const char *op, ad_error *
 /* Fails a call that was given NULL, and keeps the error of the call that returned the NULL. */
 ad_status report_null(const char *op);
 
+/* ---- turns.c ------------------------------------------------------------------------------- */
+
+/* Both take the lock, but the second may give up, and then reports that as a failure of `op`. */
+void client_lock(ad_client *client);
+ad_status client_enter(ad_client *client, const char *op);
+void client_unlock(ad_client *client);
+
+void client_lock_for_fork(ad_client *client); /* it keeps the turnstile too */
+void client_unlock_after_fork(ad_client *client, bool in_child);
+
 /* ---- link.c -------------------------------------------------------------------------------- */
 
-void client_lock(ad_client *client); /* takes the lock */
-void client_unlock(ad_client *client);
-void client_take(const ad_client *client, pthread_mutex_t *mutex); /* either of its two */
-void client_may_sleep(const ad_client *client);                    /* tells its hook */
+void client_may_sleep(const ad_client *client); /* tells its hook */
 
 /* Every call starts here. It makes a new link if the last has ended. */
 ad_status link_ready(ad_client *client, ad_error *err);
@@ -220,8 +232,7 @@ ad_status arrays_describe(ad_client *client, const reply *r, int count, ad_array
 /* Checks that `x` can be used on the client's present link, and revives it if it was opened. */
 ad_status array_ready(ad_client *client, const ad_array *x, ad_error *err);
 
-/* Takes the lock, which the caller must let go of either way, and readies the link and the array.
- */
+/* Readies the link and the array. */
 ad_status array_begin(const ad_array *x, ad_error *err);
 
 void array_free(ad_array *x); /* an adopted one, telling the daemon nothing */

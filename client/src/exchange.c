@@ -11,8 +11,6 @@
 /* Enough to make a send cheap, and few enough to keep the daemon fed. */
 #define QUEUE_FULL_COUNT 1024
 
-#define ASK_HOOK_EVERY_MS 100
-
 static bool may_give_up(const ad_client *client) {
     return client->patience == PATIENCE_OF_HOOKS && client->hooks.should_give_up;
 }
@@ -153,15 +151,27 @@ static uint8_t *queue_end(const ad_client *client) {
     return client->queue + FRAME_PREFIX_BYTES + client->queued_bytes;
 }
 
+/* protobuf-c visits every field of a Request, which costs more than the rest of a release. So the
+ * two commonest kinds get their one field's header by hand. */
+static size_t pack_request(const Arrayd__Request *request, uint8_t *to) {
+    const bool is_op = request->kind_case == ARRAYD__REQUEST__KIND_OP;
+    if (!is_op && request->kind_case != ARRAYD__REQUEST__KIND_RELEASE)
+        return arrayd__request__pack(request, to);
+    const size_t bytes = protobuf_c_message_pack(
+        is_op ? &request->op->base : &request->release->base, to + ENVELOPE_HEADER_BYTES);
+    envelope_write(to, (envelope_field)request->kind_case, bytes);
+    return ENVELOPE_HEADER_BYTES + bytes;
+}
+
 ad_status link_pack(ad_client *client, const Arrayd__Request *request, size_t bound, size_t *bytes,
                     ad_error *err) {
-    bound = ENVELOPE_HEADER_BYTES + (bound ? bound : arrayd__request__get_packed_size(request));
+    bound = 2 * ENVELOPE_HEADER_BYTES + (bound ? bound : arrayd__request__get_packed_size(request));
     if (bound > MAX_FRAME_BYTES)
         return fail(err, AD_LIMIT_EXCEEDED,
                     "a request of %zu bytes is past the limit of %d in a frame.", bound,
                     MAX_FRAME_BYTES);
     if (client->queued_bytes + bound > MAX_FRAME_BYTES) TRY(link_flush(client, err));
-    *bytes = arrayd__request__pack(request, queue_end(client) + ENVELOPE_HEADER_BYTES);
+    *bytes = pack_request(request, queue_end(client) + ENVELOPE_HEADER_BYTES);
     return AD_OK;
 }
 

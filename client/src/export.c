@@ -33,6 +33,7 @@ ad_array *ad_export(const ad_array *x, ad_exported *exported) {
     ad_array *held = copies ? ad_copy(x, AD_ROW_MAJOR) : whole_view(x);
     if (!held) return NULL;
     ad_error err;
+    client_lock(x->client);
     ad_status status = array_begin(held, &err);
     if (status == AD_OK) status = export_locked(held, exported, &err);
     if (finish(x->client, status, "export", &err) == AD_OK) return held;

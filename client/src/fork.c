@@ -28,17 +28,15 @@ static void prepare_client(ad_client *client) {
 static void before_fork(void) {
     pthread_mutex_lock(&clients_lock);
     for (ad_client *client = clients; client; client = client->next) {
-        client_take(client, &client->turnstile);
-        client_take(client, &client->lock);
+        client_lock_for_fork(client);
         prepare_client(client);
     }
 }
 
-static void after_fork(void (*settle)(ad_client *client)) {
+static void after_fork(void (*settle)(ad_client *client), bool is_child) {
     for (ad_client *client = clients; client; client = client->next) {
         settle(client);
-        pthread_mutex_unlock(&client->lock);
-        pthread_mutex_unlock(&client->turnstile);
+        client_unlock_after_fork(client, is_child);
     }
     pthread_mutex_unlock(&clients_lock);
 }
@@ -59,11 +57,11 @@ static void settle_child(ad_client *client) {
 }
 
 static void in_parent(void) {
-    after_fork(settle_parent);
+    after_fork(settle_parent, false);
 }
 
 static void in_child(void) {
-    after_fork(settle_child);
+    after_fork(settle_child, true);
 }
 
 static int registration;

@@ -133,7 +133,7 @@ ad_status ad_graph_replay(ad_graph *graph, int input_count, ad_array *const *inp
     for (int i = 0; i < input_count; i++)
         if (!inputs[i]) return report_null("replay");
     ad_error err;
-    client_lock(graph->client);
+    TRY(client_enter(graph->client, "replay"));
     return finish(graph->client,
                   replay_locked(graph, input_count, inputs, output_count, outputs, &err), "replay",
                   &err);

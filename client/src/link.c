@@ -1,4 +1,4 @@
-/* The connection to the daemon: making it, taking turns on it, and ending it. */
+/* The connection to the daemon: making it and ending it. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,22 +13,6 @@
 
 void client_may_sleep(const ad_client *client) {
     if (client->hooks.before_waiting) client->hooks.before_waiting();
-}
-
-void client_take(const ad_client *client, pthread_mutex_t *mutex) {
-    if (pthread_mutex_trylock(mutex) == 0) return;
-    client_may_sleep(client);
-    pthread_mutex_lock(mutex);
-}
-
-void client_lock(ad_client *client) {
-    client_take(client, &client->turnstile);
-    client_take(client, &client->lock);
-    pthread_mutex_unlock(&client->turnstile);
-}
-
-void client_unlock(ad_client *client) {
-    pthread_mutex_unlock(&client->lock);
 }
 
 void link_forget_buffers(ad_client *client) {

@@ -82,8 +82,8 @@ ad_status ad_list(ad_client *client, ad_entry **entries, size_t *count) {
     if (!client || !entries || !count) return report_null("list");
     entry_list list = {0};
     ad_error err;
-    client_lock(client);
-    const ad_status status = finish(client, read_pages(client, &list, &err), "list", &err);
+    ad_status status = client_enter(client, "list");
+    if (status == AD_OK) status = finish(client, read_pages(client, &list, &err), "list", &err);
     if (status != AD_OK) {
         free(list.entries);
         list = (entry_list){0};

@@ -50,9 +50,9 @@ ad_status ad_publish_group(const char *name, int count, const char *const *membe
     publish.transient = lifetime == AD_TRANSIENT;
 
     ad_client *client = arrays[0]->client;
-    client_lock(client);
-    const ad_status status =
-        finish(client, publish_locked(client, &publish, arrays, &err), "publish", &err);
+    ad_status status = client_enter(client, "publish");
+    if (status == AD_OK)
+        status = finish(client, publish_locked(client, &publish, arrays, &err), "publish", &err);
     free(publish.members);
     return status;
 }
@@ -110,8 +110,9 @@ ad_status open_version(ad_client *client, const char *name, uint64_t version, in
     open.n_members = (size_t)count;
     open.version = version;
 
-    client_lock(client);
-    const ad_status status = finish(client, open_locked(client, &open, arrays, &err), "open", &err);
+    ad_status status = client_enter(client, "open");
+    if (status == AD_OK)
+        status = finish(client, open_locked(client, &open, arrays, &err), "open", &err);
     free(open.members);
     return status;
 }

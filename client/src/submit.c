@@ -122,7 +122,7 @@ ad_status submit(ad_client *client, op_node *node, int input_count, const ad_arr
     node->input_count = input_count;
 
     ad_error err;
-    client_lock(client);
+    TRY(client_enter(client, name));
     return finish(client, submit_locked(client, node, inputs, output_count, outputs, &err), name,
                   &err);
 }

@@ -30,6 +30,7 @@ ad_status ad_share_with(const ad_array *x, ad_access access, int seconds, int li
     if (token) *token = (ad_token){""};
     if (!x || !token) return report_null("share");
     ad_error err;
+    TRY(client_enter(x->client, "share"));
     const ad_status status = array_begin(x, &err);
     return finish(x->client,
                   status == AD_OK ? share_locked(x, access, seconds, linger, token, &err) : status,
@@ -54,7 +55,7 @@ ad_array *ad_attach(ad_client *client, const ad_token *token) {
     if (!client || !token) return report_null("attach"), NULL;
     ad_array *x = NULL;
     ad_error err;
-    client_lock(client);
+    if (client_enter(client, "attach") != AD_OK) return NULL;
     ad_status status = link_ready(client, &err);
     if (status == AD_OK) status = arrays_create(client, 1, &x, &err);
     if (status == AD_OK && (status = attach_into(x, token, &err)) != AD_OK)

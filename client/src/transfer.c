@@ -203,6 +203,7 @@ static ad_status move(movement m) {
     const char *op = m.writes ? "write" : "read";
     if (!m.x) return report_null(op);
     ad_error err;
+    TRY(client_enter(m.x->client, op));
     const ad_status status = array_begin(m.x, &err);
     return finish(m.x->client, status == AD_OK ? move_locked(&m, &err) : status, op, &err);
 }
@@ -245,7 +246,7 @@ ad_status ad_read_together(int count, ad_array *const *arrays, void *const *data
                       "read", &err);
     for (int i = 0; i < count; i++)
         if (!arrays[i]) return report_null("read");
-    client_lock(arrays[0]->client);
+    TRY(client_enter(arrays[0]->client, "read"));
     return finish(arrays[0]->client, read_together_locked(count, arrays, data, bytes, &err), "read",
                   &err);
 }
@@ -280,6 +281,7 @@ void *ad_host_data(ad_array *x) {
     Arrayd__Map map = ARRAYD__MAP__INIT;
     map.handle = x->handle;
     ad_error err;
+    if (client_enter(x->client, "map") != AD_OK) return NULL;
     ad_status status = array_begin(x, &err);
     /* While no connection held a revived array, the daemon may have taken its memory back. */
     if (status == AD_OK && (!b->mapping || b->mapping_epoch != x->epoch))
