@@ -61,12 +61,20 @@ class Array(_core.ArrayBase):
         """A view of the real part."""
         return self._part(0) if self.dtype.kind == "c" else self
 
+    @real.setter
+    def real(self, value: Array | Scalar) -> None:
+        self.real[...] = value
+
     @property
     def imag(self) -> Array:
         """A view of the imaginary part; for real numbers, zeros that cannot be written."""
         if self.dtype.kind == "c":
             return self._part(1)
         return xp.broadcast_to(xp.zeros((), self.dtype, device=self.device), self.shape)
+
+    @imag.setter
+    def imag(self, value: Array | Scalar) -> None:
+        self.imag[...] = value
 
     def _part(self, which: int) -> Array:
         return xp.reinterpret(self[..., None], REAL_PARTS[self.dtype])[..., which]

@@ -133,7 +133,7 @@ def _find(like: object) -> DType | None:
     if numpy and isinstance(like, numpy.dtype):
         return BY_NAME.get(like.name)
     if numpy and isinstance(like, type) and issubclass(like, numpy.generic):
-        return BY_NAME.get(like.__name__)
+        return BY_NAME.get(like.__name__.replace("longlong", "int64"))
     return None
 
 

@@ -154,7 +154,7 @@ _OPS = {
 }
 _CALLS = {
     "ad_open()": "xp.open()",
-    "ad_share()": "xp.share()",
+    "ad_share() on one daemon, or else read it and upload it": "x.to_device(y.device)",
     "a copy made inside the graph": "xp.capture(x).copy()",
     "use 'where'": "use xp.where",
 }

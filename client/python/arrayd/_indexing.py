@@ -97,13 +97,17 @@ def _select(x: Array, items: list[Any], spare: int) -> _Selection:
         view = _core.permute(view, (*axes, *(i for i in range(view.ndim) if i not in axes)))
         axis = 0
     _check_masks(view.shape[axis:], picks)
-    return _Selection(view, axis, picks if len(picks) == 1 else _as_integers(picks))
+    as_they_are = len(picks) == 1 and picks[0].size
+    return _Selection(view, axis, picks if as_they_are else _as_integers(picks))
 
 
 def _check_masks(lengths: tuple[int, ...], picks: list[Array]) -> None:
+    """As in NumPy, a mask's axis of length 0 fits any."""
     for pick in picks:
         covered, lengths = lengths[: _axes_taken(pick)], lengths[_axes_taken(pick) :]
-        if pick.dtype is _dtypes.bool and pick.shape != covered:
+        if pick.dtype is _dtypes.bool and any(
+            own not in (0, length) for own, length in zip(pick.shape, covered, strict=True)
+        ):
             message = f"a mask of shape {pick.shape} covers axes of shape {covered}."
             raise _bad_key(
                 "SHAPE_MISMATCH", message, expected=Traits(covered), actual=Traits(pick.shape)

@@ -81,6 +81,9 @@ def _convert(x: Array, dtype: DType, home: Home, copy: bool | None) -> Array:
 
 
 def _dense_numpy(values: Any) -> tuple[DType, tuple[int, ...], Any]:
+    if type(values).__name__ == "MaskedArray":
+        message, hint = "a masked array would lose its mask.", "Pass its .filled() or its .data."
+        raise error("DTYPE_MISMATCH", "asarray", message, hint)
     dtype = _FROM_NUMPY.get(values.dtype)
     if dtype is None:
         dtype = as_dtype(values.dtype)
@@ -309,7 +312,8 @@ def read(x: Array, out: Any, /, *, first: int | None = None) -> None:
     """
     require("read", x)
     dtype, shape, data = _dense("read", out)
-    if data is not out and not (isinstance(data, memoryview) and not data.readonly):
+    lends = isinstance(data, memoryview) and not data.readonly
+    if not (lends or (data is out and out.flags.writeable)):
         message = "the buffer must be writable, row-major and in this machine's byte order."
         raise error("INVALID_ARGUMENT", "read", message, operand=1)
     _check_match("read", x, dtype, shape, first is None)

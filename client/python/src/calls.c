@@ -16,9 +16,9 @@ typedef struct late_release {
 } late_release;
 
 static _Thread_local struct thread_state {
-    enum { OUTSIDE, CALLING, RELEASING, IN_HANDLERS } phase;
-    bool interrupted;      /* a signal handler has raised */
-    PyThreadState *parked; /* set while the GIL is let go */
+    enum { OUTSIDE, CALLING, IN_HANDLERS } phase;
+    PyObject *interruption; /* what a signal handler has raised */
+    PyThreadState *parked;  /* set while the GIL is let go */
     late_release *late;
 } this_thread;
 
@@ -28,8 +28,7 @@ static pthread_mutex_t handlers_gate = PTHREAD_MUTEX_INITIALIZER;
 
 static void before_waiting(void) {
     struct thread_state *t = &this_thread;
-    if ((t->phase == CALLING || t->phase == RELEASING) && !t->parked)
-        t->parked = PyEval_SaveThread();
+    if (t->phase == CALLING && !t->parked) t->parked = PyEval_SaveThread();
 }
 
 static void unpark(struct thread_state *t) {
@@ -38,20 +37,34 @@ static void unpark(struct thread_state *t) {
     if (parked) PyEval_RestoreThread(parked);
 }
 
+/* Gives what a handler raised, if any did. A deallocator may have an exception on its way. */
+static PyObject *run_handlers(void) {
+    PyObject *earlier[3], *type, *value, *traceback;
+    PyErr_Fetch(&earlier[0], &earlier[1], &earlier[2]);
+    PyErr_CheckSignals();
+    PyErr_Fetch(&type, &value, &traceback);
+    PyErr_NormalizeException(&type, &value, &traceback);
+    if (traceback) PyException_SetTraceback(value, traceback);
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+    PyErr_Restore(earlier[0], earlier[1], earlier[2]);
+    return value;
+}
+
 static bool should_give_up(void) {
     struct thread_state *t = &this_thread;
     if (t->phase != CALLING) return false;
-    if (t->interrupted) return true;
+    if (t->interruption) return true;
     /* Python runs handlers in the main thread alone. Any other that asked for the GIL while the
      * interpreter was exiting would be ended on the spot, with the client's lock held. */
     if (gettid() != getpid() || pthread_mutex_trylock(&handlers_gate) != 0) return false;
     t->phase = IN_HANDLERS;
     unpark(t);
-    t->interrupted = PyErr_CheckSignals() < 0;
+    t->interruption = run_handlers();
     t->phase = CALLING;
     before_waiting();
     pthread_mutex_unlock(&handlers_gate);
-    return t->interrupted;
+    return t->interruption != NULL;
 }
 
 static void close_gate(void) {
@@ -104,6 +117,35 @@ static void raise_last_error(void) {
                            traits_object(&e.actual), e.message, (int)e.fix, e.hint));
 }
 
+static int raise_pending(void *exception) {
+    raise_made(exception);
+    return -1;
+}
+
+/* Leaves the library. A release cannot raise, and a call that succeeded must hand over its results,
+ * so then a handler's exception comes at Python's next step. */
+static void leave(struct thread_state *t, bool succeeded) {
+    PyObject *interruption = t->interruption;
+    t->phase = OUTSIDE;
+    t->interruption = NULL;
+    unpark(t);
+    if (!succeeded && interruption)
+        raise_made(interruption);
+    else if (!succeeded)
+        raise_last_error();
+    else if (interruption && Py_AddPendingCall(raise_pending, interruption) < 0)
+        Py_DECREF(interruption);
+
+    late_release *next = t->late;
+    t->late = NULL;
+    while (next) {
+        const late_release late = *next;
+        free(next);
+        next = late.next;
+        call_release(late.release, late.thing, late.owner);
+    }
+}
+
 void call_release(void (*release)(void *thing), void *thing, connection *owner) {
     struct thread_state *t = &this_thread;
     if (t->phase != OUTSIDE) {
@@ -115,20 +157,10 @@ void call_release(void (*release)(void *thing), void *thing, connection *owner) 
     }
     /* The daemon frees everything when the process goes, and an abandoned thread may be waiting. */
     if (!Py_IsInitialized()) return;
-    t->phase = RELEASING;
+    t->phase = CALLING;
     release(thing);
-    t->phase = OUTSIDE;
-    unpark(t);
+    leave(t, true);
     Py_XDECREF((PyObject *)owner);
-}
-
-static void release_late(struct thread_state *t) {
-    while (t->late) {
-        const late_release late = *t->late;
-        free(t->late);
-        t->late = late.next;
-        call_release(late.release, late.thing, late.owner);
-    }
 }
 
 bool call_begin(void) {
@@ -143,31 +175,8 @@ bool call_begin(void) {
     return false;
 }
 
-static int raise_pending(void *exception) {
-    raise_made(exception);
-    return -1;
-}
-
-/* A call may succeed although a handler raised during it. Its results must reach their owners, so
- * the exception comes just after. */
-static void postpone_exception(void) {
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    PyErr_NormalizeException(&type, &value, &traceback);
-    if (Py_AddPendingCall(raise_pending, value) < 0) Py_DECREF(value);
-    Py_XDECREF(type);
-    Py_XDECREF(traceback);
-}
-
 bool call_end(bool succeeded) {
-    struct thread_state *t = &this_thread;
-    const bool interrupted = t->interrupted;
-    t->phase = OUTSIDE;
-    t->interrupted = false;
-    unpark(t);
-    if (!succeeded && !interrupted) raise_last_error();
-    if (succeeded && interrupted) postpone_exception();
-    release_late(t);
+    leave(&this_thread, succeeded);
     return succeeded;
 }
 

@@ -1,8 +1,9 @@
 /* x[key] for keys of ints, slices, None and Ellipsis. Others go to arrayd._indexing. */
 #include "core.h"
 
-#define MAX_ITEMS (2 * AD_MAX_RANK + 1) /* an int for each axis, a new axis in its place, and ... \
-                                         */
+#define MAX_ITEMS                                                                   \
+    (2 * AD_MAX_RANK + 1) /* an int for each axis, a new axis in its place, and ... \
+                           */
 
 typedef struct selection {
     int step_count;
