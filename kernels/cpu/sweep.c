@@ -28,7 +28,7 @@ typedef struct sweep_job {
     const sweep_plan *plan;
     tile_scorer *score;
     const float *queries[SWEEP_MAX_QUERIES];
-    int64_t task_rows;
+    int64_t task_rows, task_count, task_stride;
     pthread_mutex_t lock; /* guards every query's `best` */
 } sweep_job;
 
@@ -159,7 +159,8 @@ static void sweep_task(void *context, int64_t index, int worker) {
     (void)worker;
     sweep_job *job = context;
     const sweep_plan *plan = job->plan;
-    const int64_t first = plan->first_row + index * job->task_rows;
+    const int64_t first =
+        plan->first_row + index * job->task_stride % job->task_count * job->task_rows;
     const int64_t end = min64(first + job->task_rows, plan->end_row);
     score_tile tile;
     for (int64_t row = first; row < end; row += TILE_ROWS) {
@@ -171,6 +172,19 @@ static void sweep_task(void *context, int64_t index, int worker) {
             deliver(job, &plan->queries[q], tile.of[q] + overlap, row, count);
         }
     }
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+    return b ? common_divisor(b, a % b) : a;
+}
+
+/* Taken in order, every tile of a sorted table would beat the bar. Steps of the golden ratio reach
+ * its best parts early, whichever end they are at. */
+static int64_t scattering_stride(int64_t count) {
+    int64_t stride = count * 618 / 1000 + 1;
+    while (common_divisor(count, stride) > 1)
+        stride++;
+    return stride;
 }
 
 ad_status cpu_sweep(stream *s, const sweep_plan *plan, ad_error *err) {
@@ -185,8 +199,9 @@ ad_status cpu_sweep(stream *s, const sweep_plan *plan, ad_error *err) {
         if (q->begins) begin_query(&plan->table, q);
         job.queries[i] = ((const search_state *)q->scratch)->query;
     }
-    const int64_t tasks = divide_up(plan->end_row - plan->first_row, job.task_rows);
-    TRY(cpu_run(s, tasks, sweep_task, &job, err));
+    job.task_count = divide_up(plan->end_row - plan->first_row, job.task_rows);
+    job.task_stride = scattering_stride(job.task_count);
+    TRY(cpu_run(s, job.task_count, sweep_task, &job, err));
     for (int i = 0; i < plan->query_count; i++)
         if (plan->queries[i].ends) end_query(plan->table.score_dtype, &plan->queries[i]);
     return AD_OK;

@@ -108,7 +108,7 @@ static void *score_alone(trial *t, sweep_query *q, rng *r) {
     const int64_t strides[] = {1, 2, -1}, stride = strides[rng_range(r, 0, 2)];
     const int64_t first = stride < 0 ? table->depth - 1 : 0;
     char *elements = calloc(2 * (size_t)table->depth, t->score_size);
-    long double *exact = malloc((size_t)table->depth * sizeof *exact);
+    long double *exact = calloc((size_t)table->depth, sizeof *exact);
     for (int64_t d = 0; d < table->depth; d++) {
         store(table->score_dtype, elements, first + d * stride, uniform(r));
         exact[d] = reference_value(table->score_dtype, elements, first + d * stride);
