@@ -12,6 +12,7 @@
     "\"maxGridSize\":[2147483647,65535,65535],\"totalGlobalMem\":85000000000,"                  \
     "\"pciDeviceId\":0,\"isTccDriver\":0,\"supportCoopLaunch\":1,\"smClockRateKHz\":1980000,"   \
     "\"memClockRateKHz\":2619000,\"l2CacheSize\":52428800,\"cudaDeviceId\":0,"                  \
+    "\"memoryBusWidth\":5120,\"oversizedSharedMemoryPerBlock\":0,"                              \
     "\"driverVer\":13000,\"deviceName\":\"described\"}"
 
 static const char *const descriptions[DRY_RUN_DEVICES] = {DESCRIPTION(750, 40, 65536, 1024),
