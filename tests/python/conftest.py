@@ -2,7 +2,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BACKEND, Arrayctl, Daemon, Home
+from harness import BACKEND, Arrayctl, Daemon, Home, from_the_hub
 
 EXIT_SKIPPED = 77
 
@@ -68,9 +68,4 @@ def home(folder):
 
 @pytest.fixture(scope="session")
 def resnet_weights():
-    from huggingface_hub import errors, hf_hub_download
-
-    try:
-        return hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
-    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError) as error:
-        pytest.skip(f"the Hugging Face hub cannot be reached: {error}")
+    return from_the_hub("timm/resnet18.a1_in1k", "model.safetensors")

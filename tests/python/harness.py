@@ -178,3 +178,12 @@ class Home:
 def fake_library(folder, name, source):
     command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / name]
     subprocess.run(command, input=source, text=True, check=True)
+
+
+def from_the_hub(model, file):
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return hf_hub_download(model, file)
+    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError) as error:
+        pytest.skip(f"the Hugging Face hub cannot be reached: {error}")
