@@ -2,7 +2,7 @@
 # both the build tree and the installed one. Left to rewrite the RUNPATH at install time, CMake pads
 # it with empty entries, each of which makes the loader search the current directory.
 #
-# The components are library, development, cli and daemon; each is a package in deploy/debian.
+# The components are library, development, cli, daemon and python: deploy/debian's packages.
 function(install_binary target)
   get_target_property(type ${target} TYPE)
   if(type STREQUAL EXECUTABLE)

@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define CUDA_MODULE "libarrayd-cuda.so" /* found through the daemon's RUNPATH */
+#include "rules/cuda_hints.h"
+
 #define CPU_HINT "Fix that, or run on the CPU with --device cpu."
 
 #define PCI_VENDOR_NVIDIA "0x10de"
@@ -65,11 +66,11 @@ ad_status device_open(device_choice choice, const backend_config *config, backen
     void *module = dlopen(CUDA_MODULE, RTLD_NOW | RTLD_LOCAL);
     backend_open_fn *open_module =
         module ? (backend_open_fn *)dlsym(module, "arrayd_module_open") : NULL;
-    if (!open_module)
-        return fail_hint(
-            err, AD_MISSING_LIBRARY,
-            "Install CUDA 13 and build arrayd again, or run on the CPU with --device cpu.",
-            "the CUDA back end did not load: %s.", dlerror());
+    if (!open_module) {
+        const char *why = dlerror();
+        return fail_hint(err, AD_MISSING_LIBRARY, module_hint(why),
+                         "the CUDA back end did not load: %s.", why);
+    }
     const ad_status status = open_module(config, out, err);
     if (status != AD_OK && !err->hint[0]) error_hint(err, AD_FIX_NONE, CPU_HINT);
     return status;

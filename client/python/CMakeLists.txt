@@ -22,3 +22,17 @@ foreach(module ${modules})
 endforeach()
 list(TRANSFORM modules PREPEND ${package}/)
 add_custom_target(python ALL DEPENDS ${modules} python_core)
+
+# The extension finds libarrayd from the build tree and from the installed one alike.
+set(ARRAYD_PYTHON_DIR lib/python3/dist-packages CACHE STRING "Where the package goes, in the prefix")
+set(destination ${ARRAYD_PYTHON_DIR}/arrayd)
+cmake_path(ABSOLUTE_PATH destination BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} NORMALIZE
+           OUTPUT_VARIABLE installed)
+file(RELATIVE_PATH package_to_lib ${installed} ${CMAKE_INSTALL_FULL_LIBDIR})
+set(places $ORIGIN/${package_to_lib})
+if(NOT SKBUILD)
+  list(APPEND places $ORIGIN/../../lib)
+endif()
+set_target_properties(python_core PROPERTIES INSTALL_RPATH "${places}")
+install_binary(python_core LIBRARY DESTINATION ${destination} COMPONENT python)
+install(FILES ${modules} DESTINATION ${destination} COMPONENT python)

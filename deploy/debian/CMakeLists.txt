@@ -42,6 +42,14 @@ foreach(script postinst prerm postrm)
   list(APPEND CPACK_DEBIAN_DAEMON_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/${script})
 endforeach()
 
+if(TARGET python_core)
+  list(APPEND CPACK_COMPONENTS_ALL python)
+  describe(PYTHON PACKAGE_NAME python3-arrayd PACKAGE_SECTION python
+           DESCRIPTION "The Python client. It needs a daemon's socket, and no CUDA."
+           PACKAGE_DEPENDS "python3 (>= 3.11), libarrayd0 (= ${PROJECT_VERSION})"
+           PACKAGE_RECOMMENDS python3-numpy)
+endif()
+
 # NVIDIA's own packages. They are not required: the daemon loads them only if there is a GPU.
 if(TARGET arrayd-cuda)
   find_package(CUDAToolkit QUIET)

@@ -78,5 +78,6 @@ endif()
 add_library(arrayd-cuda MODULE)
 target_link_libraries(arrayd-cuda PRIVATE cuda_objects nvidia_libraries)
 set_target_properties(arrayd-cuda PROPERTIES LINKER_LANGUAGE C INSTALL_RPATH_USE_LINK_PATH ON
-                                             BUILD_WITH_INSTALL_RPATH ON)
+                                             BUILD_WITH_INSTALL_RPATH ON
+                                             INSTALL_RPATH "${NVIDIA_WHEEL_PATHS}")
 install(TARGETS arrayd-cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT daemon)

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "rules/cuda_hints.h"
+
 /* The functions are in the first. It would load the others on first use, and fail only then.
  * libcudnn.so.9 is left out: it only forwards calls, and aborts if it cannot. */
 static const char *const libraries[] = {
@@ -12,7 +14,7 @@ static const char *const libraries[] = {
 };
 
 static ad_status missing(const char *library, ad_error *err) {
-    return fail_hint(err, AD_MISSING_LIBRARY, "Install it and restart arrayd.",
+    return fail_hint(err, AD_MISSING_LIBRARY, HINT_NO_CUDNN,
                      "cuDNN 9 is needed on the device, and %s did not load.", library);
 }
 

@@ -155,7 +155,14 @@ def test_the_manual_pages_are_well_formed(prefix):
 
 
 @pytest.mark.parametrize(
-    "script", ["deploy/bootstrap", "deploy/quickstart", "tests/run", "tests/packages/run"]
+    "script",
+    [
+        "deploy/bootstrap",
+        "deploy/quickstart",
+        "tests/run",
+        "tests/packages/run",
+        "tests/packages/wheel",
+    ],
 )
 def test_scripts_explain_themselves(script, tmp_path):
     text = subprocess.check_output([SOURCE / script, "--help"], cwd=tmp_path, text=True)

@@ -1,6 +1,7 @@
 /* The GPU, its driver and CUDA's libraries, examined with no daemon. Libraries are loaded by name,
  * so arrayctl depends on none of them. */
 #include "doctor.h"
+#include "rules/cuda_hints.h"
 #include "rules/error.h"
 
 #include <dlfcn.h>
@@ -13,10 +14,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MODULE "libarrayd-cuda.so" /* arrayctl has the daemon's RUNPATH */
 #define DRIVER_FIX \
     "Install NVIDIA driver 580 or later. In a container, ask the runtime for the GPU."
-#define LOADER_FIX "or add its directory to /etc/ld.so.conf.d and run ldconfig"
 
 enum { NEEDED_CUDA = 13000, NVIDIA = 0x10de, DISPLAY_CLASS = 0x03 };
 
@@ -186,23 +185,19 @@ static void check_library(void *module, const library *l) {
         finding(DETAIL, l->subject, NULL, "%s", path_of(handle));
     } else {
         char fix[200];
-        snprintf(fix, sizeof fix, "Install NVIDIA's package %s, " LOADER_FIX ".", l->package);
+        snprintf(fix, sizeof fix, HINT_NO_PACKAGE, l->package);
         finding(FAILURE, l->subject, fix, "%s", dlerror());
     }
 }
 
 void check_cuda(void) {
     check_driver();
-    void *module = dlopen(MODULE, RTLD_NOW);
+    void *module = dlopen(CUDA_MODULE, RTLD_NOW);
     const char *why = module ? NULL : dlerror();
     if (module)
         finding(PASS, "back end", NULL, "%s", path_of(module));
     else
-        finding(FAILURE, "back end",
-                strncmp(why, MODULE, strlen(MODULE)) == 0
-                    ? "Install an arrayd that was built with CUDA: cmake -DARRAYD_CUDA=ON"
-                    : "Install the library that it names, " LOADER_FIX ".",
-                "%s", why);
+        finding(FAILURE, "back end", module_hint(why), "%s", why);
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         check_library(module, &libraries[i]);
 }
