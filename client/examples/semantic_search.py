@@ -71,7 +71,7 @@ class Search:
             return [b"Ask with /?q=WORDS\n"]
         if not xp.is_current(self.table.vectors):
             self.table = Table()
-        found = self.table.nearest(self.encode(question)[0])
+        found = self.table.nearest(self.encode(question[:1])[0])
         respond("200 OK", [("Content-Type", "application/json")])
         return [json.dumps(found).encode()]
 

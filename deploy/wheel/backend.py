@@ -98,8 +98,21 @@ def add_licences(tree: Path) -> None:
             shutil.copy(path, folder)
 
 
+def require_compiler(variable: str, default: str) -> None:
+    """CMake names the other packages that are missing, but needs a compiler to look for them."""
+    if not os.environ.get(variable) and not shutil.which(default):
+        packages = Path("deploy/bootstrap").read_text().split("packages=(")[1].split(")")[0]
+        sys.exit(
+            f"arrayd: the build needs a compiler, and {default} was not found. On Debian or Ubuntu:"
+            f"\n  sudo apt-get install {' '.join(packages.split())}"
+        )
+
+
 def get_requires_for_build_wheel(config_settings: Settings | None = None) -> list[str]:
     toolkit = TOOLKIT if wants_toolkit_from_pypi() else []
+    require_compiler("CC", "cc")
+    if toolkit:
+        require_compiler("CXX", "g++")
     return build.get_requires_for_build_wheel(config_settings) + PACKING_TOOLS + toolkit
 
 

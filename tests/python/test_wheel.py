@@ -148,3 +148,11 @@ def test_a_build_that_lacks_packages_names_them_all_in_one_command(tmp_path):
     command = re.search(r"sudo apt-get install (.*)", built.stdout + built.stderr)[1].split()
     assert {"libuv1-dev", "libopenblas-dev", "libncurses-dev"} <= set(command)
     assert set(command) <= set(re.findall(r"[\w-]+", (SOURCE / "deploy/bootstrap").read_text()))
+
+
+def test_a_build_with_no_compiler_names_it_with_the_rest(tmp_path):
+    ask = [sys.executable, "-c", "import backend; backend.get_requires_for_build_wheel()"]
+    env = {"PATH": tmp_path, "PYTHONPATH": SOURCE / "deploy/wheel"}
+    refusal = subprocess.run(ask, env=env, cwd=SOURCE, capture_output=True, text=True)
+    assert refusal.returncode == 1
+    assert re.search(r"sudo apt-get install gcc .* libuv1-dev .* python3-dev", refusal.stderr)
