@@ -87,6 +87,11 @@ ad_status ad_transfer(ad_array *target, const ad_array *source) {
 }
 
 ad_status ad_assign(ad_array *target, const ad_array *value) {
+    /* Python ends every `x[key] += y` by assigning the view to itself. */
+    ad_error err;
+    if (target && value && target->backing == value->backing &&
+        desc_same_view(&target->desc, &value->desc) && check_writable(&target->desc, &err) == AD_OK)
+        return AD_OK;
     return write_into(OP_ASSIGN, target, 2, value, (ad_scalar){0});
 }
 

@@ -1,13 +1,9 @@
 #include "ops/fused.h"
 
 #include <assert.h>
-#include <string.h>
 
 bool tensor_equal(const tensor *a, const tensor *b) {
-    const array_desc *x = &a->desc, *y = &b->desc;
-    return a->base == b->base && x->dtype == y->dtype && x->offset == y->offset &&
-           desc_same_shape(x, y) &&
-           memcmp(x->stride, y->stride, (size_t)x->rank * sizeof x->stride[0]) == 0;
+    return a->base == b->base && desc_same_view(&a->desc, &b->desc);
 }
 
 /* An array that a chain uses twice is read once. */

@@ -64,6 +64,11 @@ bool desc_same_shape(const array_desc *a, const array_desc *b) {
     return a->rank == b->rank && memcmp(a->dim, b->dim, (size_t)a->rank * sizeof a->dim[0]) == 0;
 }
 
+bool desc_same_view(const array_desc *a, const array_desc *b) {
+    return a->dtype == b->dtype && a->offset == b->offset && desc_same_shape(a, b) &&
+           memcmp(a->stride, b->stride, (size_t)a->rank * sizeof a->stride[0]) == 0;
+}
+
 bool desc_is_dense(const array_desc *desc) {
     int64_t stride = 1;
     for (int axis = desc->rank - 1; axis >= 0; axis--) {
