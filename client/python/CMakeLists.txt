@@ -21,7 +21,8 @@ foreach(module ${modules})
     COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/arrayd/${module} ${package}/${module})
 endforeach()
 list(TRANSFORM modules PREPEND ${package}/)
-add_custom_target(python ALL DEPENDS ${modules} python_core)
+add_custom_target(python ALL DEPENDS ${modules} python_core
+                  COMMAND Python::Interpreter -m compileall -q ${package}) # halves the import
 
 # The extension finds libarrayd from the build tree and from the installed one alike.
 set(ARRAYD_PYTHON_DIR lib/python3/dist-packages CACHE STRING "Where the package goes, in the prefix")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 import arrayd as xp
 
 from . import _core
-from ._devices import HOST, Device, DeviceLike
+from ._devices import Device, DeviceLike
 from ._dtypes import REAL_PARTS, DTypeLike, Scalar
 from ._errors import ArraydError, Traits, choose, error
 
@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 __all__ = ["Array"]
 
 _API_VERSIONS = (None, "2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-
-# The ufuncs behind Python's operators, where NumPy's name for one is not the standard's.
-_UFUNCS = {"power": "pow", "left_shift": "bitwise_left_shift", "right_shift": "bitwise_right_shift"}
 
 
 class Array(_core.ArrayBase):
@@ -153,7 +150,7 @@ class Array(_core.ArrayBase):
         return isinstance(matches, Array) and bool(xp.any(matches))
 
     def __iter__(self) -> Iterator[Array]:
-        self._need_host("iter", "Download it with xp.to_numpy(x), or split it with xp.unstack(x).")
+        xp._numpy.need_host("iter", self, ", or split it with xp.unstack(x)")
         return map(self.__getitem__, range(len(self)))
 
     def __reversed__(self) -> Iterator[Array]:
@@ -170,52 +167,14 @@ class Array(_core.ArrayBase):
 
     # ---- In NumPy's hands ----------------------------------------------------------------------
 
-    def _need_host(self, op: str, hint: str = "Download it with xp.to_numpy(x).") -> None:
-        if self._placement != HOST:
-            raise error(
-                "PLACEMENT_MISMATCH",
-                op,
-                "the array is on the device, and nothing is downloaded silently.",
-                hint,
-                operand=0,
-                expected=Traits(device="host"),
-                actual=Traits(self.shape, self.dtype, "device"),
-            )
-
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        import numpy
-
-        self._need_host("numpy.asarray")
-        view = xp._interchange.numpy_view(self)
-        return numpy.asarray(view, dtype) if copy is None else numpy.array(view, dtype, copy=copy)
+        return xp._numpy.as_ndarray(self, dtype, copy)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        """NumPy comes here for its own functions, and for operators with its value on the left."""
-        import numpy
+        return xp._numpy.call_ufunc(ufunc, method, inputs, options)
 
-        name = _UFUNCS.get(ufunc.__name__, ufunc.__name__)
-        if method == "__call__" and len(inputs) == 2 and not options and name in _core.FUNCTIONS:
-            left = inputs[0]
-            if isinstance(left, numpy.ndarray) and not left.ndim:
-                left = left[()]  # NumPy wraps a scalar in order to compare it
-            if isinstance(left, numpy.generic):
-                return _core.apply(_core.FUNCTIONS[name], left, inputs[1])
-
-        given = (*inputs, *options.get("out", ()), options.get("where"))
-        for x in given:
-            if isinstance(x, Array) and x._placement != HOST:
-                for operand, other in enumerate(inputs):
-                    if isinstance(other, numpy.ndarray):
-                        xp._operands.refuse(name, other, operand, x)
-                own = f", or use xp.{name}" if method == "__call__" and hasattr(xp, name) else ""
-                x._need_host(f"numpy.{ufunc.__name__}", f"Download it with xp.to_numpy(x){own}.")
-
-        def unwrap(value: Any) -> Any:
-            if isinstance(value, tuple):
-                return tuple(map(unwrap, value))
-            return numpy.asarray(value) if isinstance(value, Array) else value
-
-        return getattr(ufunc, method)(*unwrap(inputs), **{k: unwrap(v) for k, v in options.items()})
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return xp._numpy.call_function(function, args, options)
 
     # ---- In other libraries and processes ------------------------------------------------------
 
@@ -288,6 +247,21 @@ class Array(_core.ArrayBase):
     def conj(self) -> Array:
         return xp.conj(self)
 
+    def round(self) -> Array:
+        return xp.round(self)
+
+    def dot(self, other: Array) -> Array:
+        other = xp._operands.beside("dot", other, self, 1)
+        if not self.ndim or not other.ndim:
+            return self * other
+        return xp.tensordot(self, other, (-1, max(other.ndim - 2, 0)))
+
+    def take(self, indices: Array, axis: int | None = None) -> Array:
+        return xp.take(self, indices, axis)
+
+    def repeat(self, repeats: int | Array, axis: int | None = None) -> Array:
+        return xp.repeat(self, repeats, axis)
+
     def argsort(self, axis: int = -1) -> Array:
         return xp.argsort(self, axis)
 
@@ -304,45 +278,54 @@ class Array(_core.ArrayBase):
     def cumprod(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
         return xp.cumulative_prod(self.ravel() if axis is None else self, axis=axis, dtype=dtype)
 
-    def _reduce(self, function: Any, axis: Integers | None, options: dict[str, Any]) -> Array:
-        """numpy.sum(x) and its like call these methods, and pass None for what was left out."""
-        if "ddof" in options:
-            options["correction"] = options.pop("ddof")
-        result: Array = function(self, axis, **{k: v for k, v in options.items() if v is not None})
-        return result
+    def sum(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
+    ) -> Array:
+        return xp.sum(self, axis, dtype, keepdims=keepdims)
 
-    def sum(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.sum, axis, options)
+    def prod(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
+    ) -> Array:
+        return xp.prod(self, axis, dtype, keepdims=keepdims)
 
-    def prod(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.prod, axis, options)
+    def mean(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        return xp.mean(self, axis, keepdims=keepdims)
 
-    def mean(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.mean, axis, options)
+    def var(
+        self, axis: Integers | None = None, *, ddof: float = 0, keepdims: bool = False
+    ) -> Array:
+        return xp.var(self, axis, correction=ddof, keepdims=keepdims)
 
-    def var(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.var, axis, options)
+    def std(
+        self, axis: Integers | None = None, *, ddof: float = 0, keepdims: bool = False
+    ) -> Array:
+        return xp.std(self, axis, correction=ddof, keepdims=keepdims)
 
-    def std(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.std, axis, options)
+    def min(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        return xp.min(self, axis, keepdims=keepdims)
 
-    def min(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.min, axis, options)
+    def max(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        return xp.max(self, axis, keepdims=keepdims)
 
-    def max(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.max, axis, options)
+    def argmin(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        return xp.argmin(self, axis, keepdims=keepdims)
 
-    def argmin(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.argmin, axis, options)
+    def argmax(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        return xp.argmax(self, axis, keepdims=keepdims)
 
-    def argmax(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.argmax, axis, options)
+    def any(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        return xp.any(self, axis, keepdims=keepdims)
 
-    def any(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.any, axis, options)
-
-    def all(self, axis: Integers | None = None, **options: Any) -> Array:
-        return self._reduce(xp.all, axis, options)
+    def all(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        return xp.all(self, axis, keepdims=keepdims)
 
 
 _core.register_array(Array)

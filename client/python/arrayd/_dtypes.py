@@ -111,6 +111,9 @@ complex64 = DType("complex64", "c", "f")
 complex128 = DType("complex128", "c", "d")
 
 DEFAULTS: dict[type, DType] = {builtins.bool: bool, int: int64, float: float64, complex: complex128}
+_ALIASES = {kind.__name__: dtype for kind, dtype in DEFAULTS.items()} | {
+    f"{dtype.kind}{dtype.itemsize}": dtype for dtype in BY_NAME.values() if dtype is not bfloat16
+}
 REAL_PARTS = {complex64: float32, complex128: float64}
 
 KINDS = {
@@ -126,7 +129,7 @@ KINDS = {
 
 def _find(like: object) -> DType | None:
     if isinstance(like, str):
-        return BY_NAME.get(like)
+        return BY_NAME.get(like) or _ALIASES.get(like)
     if isinstance(like, type) and like in DEFAULTS:
         return DEFAULTS[like]
     numpy = sys.modules.get("numpy")

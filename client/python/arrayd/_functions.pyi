@@ -1,4 +1,6 @@
 # The extension makes this module, from the table in src/functions.h.
+from typing import overload
+
 from ._array import Array
 from ._dtypes import Scalar
 
@@ -218,5 +220,8 @@ def remainder(x1: Array | Scalar, x2: Array | Scalar, /) -> Array:
 def subtract(x1: Array | Scalar, x2: Array | Scalar, /) -> Array:
     """x1 - x2."""
 
+@overload
+def where(condition: Array, /) -> tuple[Array, ...]: ...
+@overload
 def where(condition: Array, x1: Array | Scalar, x2: Array | Scalar, /) -> Array:
     """x1 where the condition is true, and x2 elsewhere."""

@@ -175,8 +175,10 @@ def take(x: Array, indices: Array, /, axis: int | None = None) -> Array:
     return _core.take(x, index_array("take", indices, x), axis)
 
 
-def take_along_axis(x: Array, indices: Array, /, axis: int = -1) -> Array:
+def take_along_axis(x: Array, indices: Array, /, axis: int | None = -1) -> Array:
     """For each line along an axis, the elements that the same line of `indices` names."""
+    if axis is None:
+        x, axis = reshape(x, -1), 0
     return _core.take_along_axis(x, indices, axis)
 
 

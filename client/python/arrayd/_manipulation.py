@@ -232,7 +232,7 @@ def diff(
         raise error("INVALID_ARGUMENT", "diff", f"n is {n}, and must not be negative.")
     edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
     parts = [beside("diff", part, x, 1) for part in (prepend, x, append) if part is not None]
-    if len(parts) > 1:
+    if n and len(parts) > 1:
         x = concat([part if part.ndim else broadcast_to(part, edge) for part in parts], axis)
     whole = (slice(None),) * axis
     for _ in range(min(n, x.shape[axis])):

@@ -7,7 +7,7 @@ order in both directions.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import arrayd as xp
@@ -110,7 +110,7 @@ def nanmedian(x: Array, /, axis: Integers | None = None, *, keepdims: bool = Fal
 def _quantile(
     x: Array, q: float | Sequence[float], axis: Integers | None, keepdims: bool, skip: bool
 ) -> Array:
-    if isinstance(q, Sequence):
+    if isinstance(q, Sequence) or (isinstance(q, Iterable) and getattr(q, "ndim", 0) > 0):
         return xp.stack([_quantile(x, one, axis, keepdims, skip) for one in q])
     return _over("quantile", x, axis, keepdims, lambda rows, at: _core.quantile(rows, q, at, skip))
 
@@ -197,4 +197,5 @@ def histogram(
     low, high = range or ((float(xp.min(x)), float(xp.max(x))) if x.size else (0.0, 1.0))
     counts = _core.histogram(x, bins, low, high)
     margin = 0.5 if low == high else 0
-    return counts, xp.linspace(low - margin, high + margin, bins + 1, device=x.device)
+    dtype = x.dtype if x.dtype.kind == "f" else None
+    return counts, xp.linspace(low - margin, high + margin, bins + 1, dtype=dtype, device=x.device)

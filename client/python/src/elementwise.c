@@ -69,6 +69,8 @@ PyObject *store_in_place(PyObject *target, PyObject *result) {
 static PyObject *apply_named(const char *name, ad_function function, int arity,
                              PyObject *const *args, Py_ssize_t count) {
     if (count == arity) return apply(function, args, arity, false);
+    if (function == AD_WHERE && count == 1) /* as in NumPy */
+        return call_python("arrayd._indexing", "nonzero", "(O)", args[0]);
     return PyErr_Format(PyExc_TypeError, "%s() takes %d argument%s, not %zd", name, arity,
                         arity == 1 ? "" : "s", count);
 }

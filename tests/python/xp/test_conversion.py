@@ -122,7 +122,7 @@ endless.append(endless)
         (np.zeros(1, "M8[s]"), None, TypeError),
         (np.zeros(1, np.longdouble), None, TypeError),
         (np.ma.array([1, 2], mask=[True, False]), None, TypeError),
-        ([1], "float", TypeError),
+        ([1], "real", TypeError),
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -191,7 +191,9 @@ def test_one_element_is_a_python_number():
         list,
         reversed,
         np.sin,
-        np.cumsum,
+        np.sum,
+        lambda x: np.array_equal(x, x),
+        lambda x: np.concatenate([[1], x]),
         np.add.reduce,
         lambda x: np.array([x]),
     ],
@@ -204,6 +206,8 @@ def test_nothing_downloads_silently(use):
 def test_host_arrays_can_be_iterated_and_given_to_numpy():
     x = xp.arange(3, device="host")
     assert [int(item) for item in x] == np.negative(-x).tolist() == [0, 1, 2]
+    assert np.array_equal(np.concatenate([x, x]), [0, 1, 2] * 2)
+    assert np.shape(xp.ones((2, 3))) == (2, 3)
     total = np.ones(3, int)
     total += x
     assert (type(total), total.tolist()) == (np.ndarray, [1, 2, 3])

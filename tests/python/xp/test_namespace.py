@@ -120,11 +120,11 @@ m.diff(x, 2), m.diff(v > 0), m.diff(x, axis=1, prepend=0, append=x[:, :1]), m.di
 m.take(x, v), m.take(x, [2, 0], 1), m.take_along_axis(x, m.argsort(x), -1), *x.nonzero()
 x.sum(), x.sum(1, keepdims=True), m.sum(v, dtype=m.int8), x.prod((0, 2)), m.count_nonzero(x, 0)
 x.min(0), m.max(x), x.argmin(), x.argmax(-1), x.any(1), m.all(x), x.cumsum(), x.cumprod(1)
-x.mean((0, 1)), v.var(ddof=1), m.std(x, 2, correction=1), np.mean(x), np.sum(x, 1)
+x.mean((0, 1)), v.var(ddof=1), m.std(x, 2, correction=1), m.where(v > 0)[0], m.diff(v, 0, prepend=1)
 m.cumulative_sum(v[0]), m.cumulative_prod(v, include_initial=True)
 m.sort(x, 0), m.sort(x, None), m.argsort(x, 1, stable=True), x.clip(-1, 2), m.clip(v, max=1)
 m.median(x), m.median(holes, (0, 2), keepdims=True), m.nanmedian(holes, 1), m.median(v[0])
-m.quantile(x, 0.25, 1), m.nanquantile(holes, [0.5, 1])
+m.quantile(x, 0.25, 1), m.nanquantile(holes, [0.5, 1]), m.quantile(v, np.array([0.5]))
 m.searchsorted(m.sort(v), x, "right"), m.searchsorted(v, 2, sorter=m.argsort(v))
 m.isin(x, v), m.isin(2, v), m.isin(v, [1, 2], invert=True), m.isin(holes, holes), m.isin(v, v[:0])
 m.isin(m.asarray([2**63 - 1, -1, 4]), m.asarray([2**63, 2**64 - 1, 4], m.uint64)),
@@ -132,6 +132,7 @@ m.bincount(abs(v), minlength=9), m.bincount(abs(v), v / 2), *m.histogram(x, 4), 
 *m.unique_counts(m.sort(v)), m.sort(m.unique_values(x))
 m.matmul(x, x.mT), m.tensordot(x, x.T, 1), m.tensordot(x, x, ([0, 2], [0, 2])), m.tensordot(v, v, 0)
 m.vecdot(x * 1j, x[0]), m.vecdot(x, x, axis=0), m.vecdot(v.astype(m.int8), v.astype(m.int8))
+x.dot(x[0].T), v.dot(v), x.dot(2), v.take([1]), v.repeat(2), (x / 4).round(), x.astype("f4")
 (x + 2j).real, (x + 2j)[::-1].imag, v.imag, (x * 1j).conj()
 """
 
@@ -162,7 +163,7 @@ def test_limits_of_dtypes():
 
 def test_dtypes_mix_with_numpys():
     assert xp.float32 == np.float32 == np.dtype(xp.float32) == xp.float32 == "float32"
-    assert xp.float64 not in (None, np.float32, xp.int64, "float")
+    assert xp.float64 not in (None, np.float32, xp.int64, "f4")
     assert xp.zeros(1, np.longlong).dtype is xp.zeros(1, int).dtype is xp.int64
 
 

@@ -106,14 +106,15 @@ def test_functions_take_numbers_and_lists():
 
 
 @pytest.mark.backend
-def test_a_chain_is_one_launch_and_leaves_nothing_behind():
+def test_each_statement_is_one_launch_and_leaves_nothing_behind():
     x, y = xp.ones(1000), xp.ones(1000)
     before = xp.info()
     y += xp.exp(-x * 2) + xp.clip(x, 0, 1)
+    y[1:] *= 2
     total = xp.sum((x - y) ** 2 > 0)
     after = xp.info()
     assert int(total) == 1000
-    assert after["launches"] - before["launches"] == 2
+    assert after["launches"] - before["launches"] == 3
     assert after["handles"] - before["handles"] == 1
 
 
