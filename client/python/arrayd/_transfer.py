@@ -53,7 +53,7 @@ def asarray(
         message = f"a {type(obj).__name__} is in this process's own memory, so it must be copied."
         raise error("NEEDS_COPY", "asarray", message, "Leave out copy=False.")
     if is_numpy(obj, "ndarray"):
-        x = _send(device, *_dense_numpy(obj))
+        x = _send(device, *_dense_numpy(obj if wanted is None else _narrowed(obj, wanted)))
     else:
         x = _upload(obj, wanted, device)
     return x if wanted is None or x.dtype is wanted else _core.cast(x, wanted)
@@ -78,6 +78,15 @@ def _convert(x: Array, dtype: DType, home: Home, copy: bool | None) -> Array:
     elif moves:
         x = _core.to(x, home[1])
     return x if dtype is x.dtype else _core.cast(x, dtype)
+
+
+def _narrowed(values: Any, dtype: DType) -> Any:
+    """Casts here if that gives the same values, and spares the device the wider copy."""
+    narrows = values.dtype.kind == dtype.kind and values.itemsize > dtype.itemsize
+    if not narrows or dtype is _dtypes.bfloat16:
+        return values
+    with sys.modules["numpy"].errstate(over="ignore"):
+        return values.astype(dtype.dtype, order="C")
 
 
 def _dense_numpy(values: Any) -> tuple[DType, tuple[int, ...], Any]:

@@ -95,5 +95,6 @@ def test_a_queued_failure_poisons_its_results(folder):
             float(total)
         assert (caught.value.code, caught.value.op) == ("QUOTA_EXCEEDED", "full")
         assert "QUOTA_EXCEEDED" in repr(total)
-        assert float(xp.sum(xp.ones(3))) == 3
+        narrowed = xp.asarray(np.ones(3 * MIB // 2), xp.float32)  # 12 MiB as it is given
+        assert float(xp.sum(narrowed)) == narrowed.size
         xp.disconnect(device)
