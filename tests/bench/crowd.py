@@ -15,7 +15,7 @@ from library_numpy import Library as NumPy
 from programs import PATIENCE, Child
 from workloads import TOP
 
-REQUESTS_IN_WINDOW = 4  # the window is lengthened until it holds this many for each client
+REQUESTS_IN_WINDOW = 3  # the window is lengthened until it holds this many for each client
 TOLERANCE = 2e-4  # TF32 would not pass
 
 
@@ -57,29 +57,24 @@ class Answers:
 
 
 def run_round(children, seconds):
-    """Gives the deadline, and for each client the start and end of each request."""
+    """Gives the start and end of every client's requests."""
     deadline = time.monotonic() + seconds
     for child in children:
         child.send(deadline)
     replies = (child.read(16 * int(child.receive(seconds + PATIENCE))) for child in children)
-    return deadline, [np.frombuffer(reply).reshape(-1, 2) for reply in replies]
+    return np.frombuffer(b"".join(replies)).reshape(-1, 2)
 
 
-def latencies_of(clients):
-    return np.concatenate([spans[:, 1] - spans[:, 0] for spans in clients])
-
-
-def figures_within(start, end, clients):
-    """A client's rate is taken over whole requests, so that the window's edges do not bias it.
-    Latencies include requests that began in the window and outlasted it, lest the worst be lost."""
-    begun = [spans[(start <= spans[:, 0]) & (spans[:, 0] < end)] for spans in clients]
-    whole = [spans[spans[:, 1] <= end] for spans in begun]
-    if not any(map(len, whole)):
+def figures_within(start, end, spans):
+    """A request on an edge of the window counts towards the rate by its share inside. Its latency
+    counts whole, lest the worst be lost. None if the window is empty."""
+    latencies = spans[:, 1] - spans[:, 0]
+    shares = np.diff(spans.clip(start, end))[:, 0] / latencies
+    if not shares.any():
         return None
-    rates = [len(spans) / (spans[-1, 1] - spans[0, 0]) for spans in whole if len(spans)]
-    p50, p99 = np.quantile(latencies_of(begun), [0.5, 0.99])
-    requests = sum(map(len, begun))
-    return {"requests_per_second": sum(rates), "p50": p50, "p99": p99, "requests": requests}
+    p50, p99 = np.quantile(latencies[shares > 0], [0.5, 0.99])
+    rate, requests = shares.sum() / (end - start), np.count_nonzero(shares)
+    return {"requests_per_second": rate, "p50": p50, "p99": p99, "requests": int(requests)}
 
 
 def measure_crowd(commands, seconds, memory, **options):
@@ -96,11 +91,13 @@ def measure_crowd(commands, seconds, memory, **options):
         ]
 
         run_round(children, 0)  # a graph's second replay is its first as a CUDA graph
-        latency = np.quantile(latencies_of(run_round(children, seconds / 5)[1]), 0.75)
+        latency = np.quantile(np.diff(run_round(children, seconds / 5)), 0.75)
         window = max(seconds, REQUESTS_IN_WINDOW * latency)
         while True:
-            end, clients = run_round(children, 1.05 * window)  # all are awake by the window's start
-            if figures := figures_within(end - window, end, clients):
+            # All are awake by the window's start, and stay busy until its last requests are done.
+            start = time.monotonic() + window / 20
+            spans = run_round(children, window / 20 + window + latency)
+            if figures := figures_within(start, start + window, spans):
                 break
             window *= 2
         used = memory([child.pid for child in children])

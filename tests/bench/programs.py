@@ -24,7 +24,7 @@ class ProgramError(Exception):
 
 
 def python(script, *arguments):
-    return [sys.executable, "-B", HERE / script, *arguments]
+    return [sys.executable, HERE / script, *arguments]
 
 
 def output_of(command, **options):
@@ -142,9 +142,9 @@ class Daemon:
         """Through a pipe, which spares the disk."""
         return np.load(io.BytesIO(self.arrayctl("get", name, "-")))
 
-    def figures(self, command, **env):
+    def figures(self, command):
         """Runs a client that prints numbers."""
-        return list(map(float, output_of(command, env=os.environ | env).split()))
+        return list(map(float, output_of(command).split()))
 
     def program(self, name):
         return self.build / "tests/bin" / f"bench_{name}"

@@ -2,14 +2,13 @@
 
 import operator
 import statistics
-import sys
 import time
 from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
 from checks import check_close, check_equal
-from programs import HERE, Child, Daemon, MemoryGauge
+from programs import Child, Daemon, MemoryGauge, python
 from report import NotMeasuredError, bytes_text, seconds_text
 from section_ops import Bench
 from sides import Side
@@ -79,10 +78,9 @@ def small_op(step, bench, name):
 
 
 def python_start(bench, name):
-    """The first run fills a cache of bytecode, which an installed package has."""
-    cache = {"PYTHONPYCACHEPREFIX": str(bench.daemon.folder), "PYTHONDONTWRITEBYTECODE": ""}
-    command = [sys.executable, HERE / "first_result.py"]
-    runs = [bench.daemon.figures(command, **cache) for _ in range(2 if bench.run.smoke else 12)]
+    """The first run is left out, since it may compile the package."""
+    command = python("first_result.py")
+    runs = [bench.daemon.figures(command) for _ in range(2 if bench.run.smoke else 12)]
     seconds, added = map(statistics.median, zip(*runs[1:], strict=True))
     bench.report.at_most("python-start", name + ", median", seconds, 0.05)
     bench.report.at_most("python-memory", name + ", memory added", added, 10 << 20, bytes_text)
