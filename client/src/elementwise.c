@@ -3,15 +3,20 @@
 
 ad_array *ad_apply(ad_function function, int count, const ad_operand *operands) {
     if (!operands) return report_null("apply"), NULL;
-    op_params params = {.elementwise.function = function};
+    op_node node; /* large, so only the parts in use are set */
+    node.code = OP_APPLY;
+    node.params.elementwise = (elementwise_params){function};
     const ad_array *arrays[MAX_ARITY];
     int array_count = 0;
     for (int i = 0; i < count && i < MAX_ARITY; i++) {
-        params.elementwise.literals[i] = operands[i].scalar;
+        node.params.elementwise.literals[i] = operands[i].scalar;
         if (!operands[i].scalar.dtype) arrays[array_count++] = operands[i].array;
     }
-    if (array_count > 0 && count <= MAX_ARITY)
-        return submit_one(NULL, OP_APPLY, &params, array_count, arrays);
+    if (array_count > 0 && count <= MAX_ARITY) {
+        ad_array *result;
+        submit(NULL, &node, array_count, arrays, 1, &result);
+        return result;
+    }
     ad_error err;
     report(fail(&err, AD_INVALID_ARGUMENT,
                 "a function takes 1 to %d operands, and at least one must be an array.", MAX_ARITY),

@@ -1,6 +1,9 @@
 /* apply and map: a function or an expression, for each element of arrays that broadcast together.
  */
+#include <stdatomic.h>
+
 #include "rules/checks.h"
+#include "rules/functions.h"
 
 /* One call of a function is a formula too: its arguments, then the call. */
 static ad_status compile_apply(const op_node *node, const ad_dtype *dtypes, expression *out,
@@ -36,15 +39,49 @@ ad_status elementwise_compile(const op_node *node, expression *out, ad_error *er
                            dtypes, out, err);
 }
 
-ad_status check_elementwise(op_node *node, ad_error *err) {
+/* What a check needs to know of a compiled expression. Its dtype is never 0. */
+typedef struct summary {
+    uint8_t dtype, costly;
+    uint16_t constants;
+    uint32_t instructions;
+} summary;
+
+/* Most calls are of a function on arrays of one dtype, and compiling it would be a fifth of their
+ * cost. Threads that race to fill an entry store the same value. */
+static _Atomic summary *remembered(const op_node *node) {
+    static _Atomic summary known[FUNCTION_END][DTYPE_END];
+    const elementwise_params *p = &node->params.elementwise;
+    if (node->code != OP_APPLY || !function_valid(p->function) ||
+        function_arity(p->function) != node->input_count)
+        return NULL;
+    for (int i = 0; i < MAX_ARITY; i++)
+        if (p->literals[i].dtype ||
+            (i < node->input_count && node->in[i]->dtype != node->in[0]->dtype))
+            return NULL;
+    return &known[p->function][node->in[0]->dtype];
+}
+
+static ad_status summarize(const op_node *node, summary *out, ad_error *err) {
+    _Atomic summary *memory = remembered(node);
+    *out = memory ? atomic_load_explicit(memory, memory_order_relaxed) : (summary){0};
+    if (out->dtype) return AD_OK;
     expression e;
-    ad_shape shape;
     TRY(elementwise_compile(node, &e, err));
-    node->instructions = e.count + node->input_count; /* a chain lists those it ignores, too */
-    node->costly = false;
+    *out = (summary){expr_dtype(&e), .constants = e.constant_count, .instructions = e.count};
     for (int i = 0; i < e.count; i++)
-        node->costly |= instruction_header(&e.code[i]) != NULL;
-    node->constants = e.constant_count;
+        out->costly |= instruction_header(&e.code[i]) != NULL;
+    if (memory) atomic_store_explicit(memory, *out, memory_order_relaxed);
+    return AD_OK;
+}
+
+ad_status check_elementwise(op_node *node, ad_error *err) {
+    summary s;
+    ad_shape shape;
+    TRY(summarize(node, &s, err));
+    /* A chain lists the inputs that it ignores, too. */
+    node->instructions = (int)s.instructions + node->input_count;
+    node->costly = s.costly;
+    node->constants = s.constants;
     TRY(common_shape(node, 0, &shape, err));
-    return add_output(node, expr_dtype(&e), shape.rank, shape.dim, AD_ROW_MAJOR, err);
+    return add_output(node, (ad_dtype)s.dtype, shape.rank, shape.dim, AD_ROW_MAJOR, err);
 }
