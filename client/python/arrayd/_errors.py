@@ -154,6 +154,7 @@ _OPS = {
 }
 _CALLS = {
     "ad_open()": "xp.open()",
+    "by name; 'arrayctl ls' shows them": "with xp.open_group(name)",
     "ad_share() on one daemon, or else read it and upload it": "x.to_device(y.device)",
     "a copy made inside the graph": "xp.capture(x).copy()",
     "use 'where'": "use xp.where",

@@ -94,6 +94,8 @@ def test_names():
     for name in ("names", f"{os.geteuid()}:names"):
         assert {k: v.tolist() for k, v in xp.open_group(name).items()} == {"a": [1], "b": [0, 1]}
     assert list(xp.open_group("names", ["b"])) == ["b"]
+    with pytest.raises(xp.NotFoundError, match=r"xp\.open_group"):
+        xp.open("names")
 
     def listed(*fields):
         return [[row[f] for f in fields] for row in xp.list_names() if row["name"] == "names"]
