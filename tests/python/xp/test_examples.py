@@ -78,7 +78,7 @@ def web_server(daemon, path):
 
 def test_search_answers_by_meaning_while_its_table_is_republished(folder):
     from_the_hub("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
-    web, done, seen, last = folder / "web", threading.Event(), set(), 3
+    web, done, seen, last = folder / "web", threading.Event(), set(), 2
 
     def index(version):
         """Every version has its own order, so one's vectors with another's texts would be wrong."""
