@@ -7,8 +7,6 @@
 
 #include "rules/cuda_hints.h"
 
-#define CPU_HINT "Fix that, or run on the CPU with --device cpu."
-
 #define PCI_VENDOR_NVIDIA "0x10de"
 #define PCI_CLASS_DISPLAY "0x03"
 
@@ -72,6 +70,6 @@ ad_status device_open(device_choice choice, const backend_config *config, backen
                          "the CUDA back end did not load: %s.", why);
     }
     const ad_status status = open_module(config, out, err);
-    if (status != AD_OK && !err->hint[0]) error_hint(err, AD_FIX_NONE, CPU_HINT);
+    if (status != AD_OK && !err->hint[0]) error_hint(err, AD_FIX_NONE, "Fix that, " OR_USE_CPU);
     return status;
 }

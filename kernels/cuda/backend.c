@@ -8,6 +8,7 @@
 #include "cuda/order.h"
 #include "cuda/pick.h"
 #include "cuda/runtime.h"
+#include "rules/cuda_hints.h"
 
 /* On an H100 about 90 microseconds: time for a client to come back with its next query. */
 #define SWEEP_LEG_BYTES (INT64_C(256) << 20)
@@ -108,7 +109,7 @@ static ad_status find_device(int index, struct cudaDeviceProp *properties, ad_er
     int count = 0, driver = 0;
     const cudaError_t error = cudaGetDeviceCount(&count);
     if (error == cudaErrorInsufficientDriver || error == cudaErrorStubLibrary) {
-        const char *hint = "Install NVIDIA driver 580 or later, or run with --device cpu.";
+        const char *hint = "Install NVIDIA driver 580 or later, " OR_USE_CPU;
         cudaDriverGetVersion(&driver);
         if (driver == 0 || error == cudaErrorStubLibrary)
             return fail_hint(err, AD_MISSING_LIBRARY, hint,

@@ -6,18 +6,17 @@
 #define CUDA_MODULE "libarrayd-cuda.so" /* found through the RUNPATH of arrayd and arrayctl */
 
 #ifdef ARRAYD_WHEEL
+#define OR_USE_CPU "or put device=cpu under [daemon] in ~/.config/arrayd/arrayd.conf."
 #define HINT_NO_MODULE                                                               \
-    "This wheel was built without nvcc. Reinstall 'arrayd[cuda]' from source, with " \
+    "This wheel was built without CUDA. Reinstall 'arrayd[cuda]' from source, with " \
     "ARRAYD_TOOLKIT=pypi set."
-#define HINT_NO_CUDA                                                        \
-    "Run pip install 'arrayd[cuda]', or for the CPU put 'device = cpu' in " \
-    "~/.config/arrayd/arrayd.conf."
+#define HINT_NO_CUDA "Run pip install 'arrayd[cuda]', " OR_USE_CPU
 #define HINT_NO_CUDNN "Run pip install 'arrayd[cuda]' and restart arrayd."
 #define HINT_NO_PACKAGE "Run pip install 'arrayd[cuda]', or install NVIDIA's package %s."
 #else
-#define HINT_NO_MODULE \
-    "Install CUDA 13 and build arrayd again, or run on the CPU with --device cpu."
-#define HINT_NO_CUDA "Install CUDA 13's libraries, or run on the CPU with --device cpu."
+#define OR_USE_CPU "or run on the CPU with --device cpu."
+#define HINT_NO_MODULE "Install CUDA 13 and build arrayd again, " OR_USE_CPU
+#define HINT_NO_CUDA "Install CUDA 13's libraries, " OR_USE_CPU
 #define HINT_NO_CUDNN "Install it and restart arrayd."
 #define HINT_NO_PACKAGE \
     "Install NVIDIA's package %s, or add its directory to /etc/ld.so.conf.d and run ldconfig."

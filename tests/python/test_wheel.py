@@ -140,6 +140,7 @@ def test_a_gpu_that_cannot_be_used_is_an_error_that_names_the_fix(venv, home, ha
     assert (process.returncode, out) == (1, "")
     assert "MISSING_LIBRARY" in complaint
     assert fix in complaint
+    assert complaint.endswith(("arrayd.conf.\n", "set.\n"))  # nothing was cut to fit
 
 
 def test_a_build_that_lacks_packages_names_them_all_in_one_command(tmp_path):
