@@ -25,6 +25,9 @@ function(add_pytest name backend)
     SKIP_RETURN_CODE 77
     TIMEOUT 900
     ENVIRONMENT "ARRAYD_BUILD_DIR=${PROJECT_BINARY_DIR};ARRAYD_TEST_BACKEND=${backend}")
+  # Each suite would otherwise compile NumPy and pytest afresh, if the environment forbids caching.
+  set_property(TEST python.${name} APPEND PROPERTY ENVIRONMENT PYTHONDONTWRITEBYTECODE=
+               PYTHONPYCACHEPREFIX=${CMAKE_CURRENT_BINARY_DIR}/bytecode)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)

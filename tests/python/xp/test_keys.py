@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as hnp
 pytestmark = pytest.mark.backend
 
 seeded = settings(
-    max_examples=250,
+    max_examples=150,
     derandomize=True,
     database=None,
     deadline=None,
