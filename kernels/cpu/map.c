@@ -66,14 +66,20 @@ static void choose_boxes(map_job *job, const map_operand *in, int input_count, i
     for (int axis = 0; axis <= last; axis++)
         job->box[axis] = 1;
     grow_box(job, plan->out.stride, run, limit);
-    bool by_rows = plan->dim[last] >= run;
+    bool by_rows = plan->dim[last] >= run, has_column = false;
     for (int i = 0; i < input_count; i++) {
         if (!in[i].data || densest_axis(plan->rank, plan->dim, in[i].stride) == last) continue;
+        /* One value for each long row is too little memory to shape the box by. */
+        if (in[i].stride[last] == 0 && plan->dim[last] >= run) {
+            has_column = true;
+            continue;
+        }
         grow_box(job, in[i].stride, run, limit);
         by_rows = false;
     }
     /* Long rows need no cache: a copy streams them, and an expression reads them where they are. */
-    if (by_rows) limit = job->source ? task_size : min64(limit / 4, plan->dim[last]);
+    if (by_rows) limit = job->source ? task_size : limit / 4;
+    if (by_rows && !job->source && !has_column) limit = min64(limit, plan->dim[last]);
     grow_box(job, plan->out.stride, limit, limit);
 
     for (int axis = 0; axis <= last; axis++)
