@@ -8,6 +8,9 @@
 
 #include "spin/spin.h"
 
+#define GUESTS_PER_SLOT 4
+#define MAX_GUESTS 64 /* OpenBLAS has buffers for only so many callers */
+#define NO_USER (-1)
 #define NEXT_TASK_SPIN_NS 100000 /* spans the gap between two ops of a frame */
 
 typedef struct run run;
@@ -44,7 +47,10 @@ typedef struct pool_thread {
 } pool_thread;
 
 struct pool {
-    pthread_mutex_t lock; /* guards everything here, and every run and runner */
+    atomic_int guests;           /* brief tasks that run beside the slots */
+    _Atomic int64_t latest_user; /* to be given a slot, or NO_USER while all are free */
+
+    pthread_mutex_t lock; /* guards the rest, and every run and runner */
     int slots, free_slots;
     bool stopping;
     run *queue;
@@ -109,10 +115,14 @@ static runner *runner_for(pool *p, run *r) {
     return &thread->runner;
 }
 
+static bool is_cancelled(const pool_client *client) {
+    return client->cancelled && atomic_load(client->cancelled);
+}
+
 static void hand_out_slots(pool *p) {
     while (p->free_slots > 0 && p->queue) {
         run *r = dequeue(p);
-        if (r->client->cancelled && atomic_load(r->client->cancelled)) {
+        if (is_cancelled(r->client)) {
             r->cancelled = true;
             rouse(&r->caller);
             continue;
@@ -123,6 +133,7 @@ static void hand_out_slots(pool *p) {
         chosen->started = false;
         r->active++;
         p->free_slots--;
+        atomic_store_explicit(&p->latest_user, r->client->user, memory_order_relaxed);
         if (r->handed_out < r->count) enqueue(p, r);
         rouse(chosen);
     }
@@ -137,18 +148,23 @@ static void make_idle(pool *p, pool_thread *thread) {
     p->idle = thread;
 }
 
+static void run_task(const pool_client *client, pool_task *task, void *context, int64_t index,
+                     int worker) {
+    task(context, index, worker);
+    if (client->progressed) atomic_store_explicit(client->progressed, true, memory_order_relaxed);
+}
+
 /* Runs the granted task outside the lock, and frees its slot. */
 static void work(pool *p, runner *self) {
     run *r = self->granted;
     const int64_t index = self->index;
     self->started = true;
     pthread_mutex_unlock(&p->lock);
-    r->task(r->context, index, r->count <= p->slots ? (int)index : self->id);
-    if (r->client->progressed)
-        atomic_store_explicit(r->client->progressed, true, memory_order_relaxed);
+    run_task(r->client, r->task, r->context, index, r->count <= p->slots ? (int)index : self->id);
     pthread_mutex_lock(&p->lock);
     self->granted = NULL;
-    p->free_slots++;
+    if (++p->free_slots == p->slots)
+        atomic_store_explicit(&p->latest_user, NO_USER, memory_order_relaxed);
     if (--r->active == 0 && !has_tasks_left(r)) rouse(&r->caller);
 }
 
@@ -192,6 +208,19 @@ ad_status pool_run(pool *p, const pool_client *client, int64_t count, pool_task 
     return r.cancelled ? fail(err, AD_CANCELLED, "the work was cancelled.") : AD_OK;
 }
 
+/* A slot that is handed on waits for its new thread to wake, and the old one sleeps at its next
+ * task. With many small requests, that would be a switch of threads for every kernel. */
+ad_status pool_run_brief(pool *p, const pool_client *client, pool_task *task, void *context,
+                         ad_error *err) {
+    const int64_t user = atomic_load_explicit(&p->latest_user, memory_order_relaxed);
+    const int guests = atomic_fetch_add(&p->guests, 1);
+    const bool is_guest = guests < GUESTS_PER_SLOT * p->slots && guests < MAX_GUESTS &&
+                          (user == NO_USER || user == client->user) && !is_cancelled(client);
+    if (is_guest) run_task(client, task, context, 0, 0);
+    atomic_fetch_sub(&p->guests, 1);
+    return is_guest ? AD_OK : pool_run(p, client, 1, task, context, err);
+}
+
 static void *thread_main(void *argument) {
     pool_thread *self = argument;
     pool *p = self->pool;
@@ -214,7 +243,10 @@ pool *pool_create(int slots) {
     assert(slots > 0);
     pool *p = malloc(sizeof *p + (size_t)(slots - 1) * sizeof p->threads[0]);
     if (!p) return NULL;
-    *p = (pool){.lock = PTHREAD_MUTEX_INITIALIZER, .slots = slots, .free_slots = slots};
+    *p = (pool){.latest_user = NO_USER,
+                .lock = PTHREAD_MUTEX_INITIALIZER,
+                .slots = slots,
+                .free_slots = slots};
     for (int id = 1; id < slots; id++) {
         pool_thread *thread = &p->threads[id - 1];
         *thread = (pool_thread){.runner = {.wake = PTHREAD_COND_INITIALIZER, .id = id}, .pool = p};

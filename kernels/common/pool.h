@@ -31,3 +31,8 @@ int pool_width(const pool *p, int64_t task_count); /* the most workers that such
  * not call pool_run(). */
 ad_status pool_run(pool *p, const pool_client *client, int64_t count, pool_task *task,
                    void *context, ad_error *err);
+
+/* The same for one short task, such as a small kernel. A few of these may run beside the slots,
+ * without waiting for a turn, unless the slots are serving another user. */
+ad_status pool_run_brief(pool *p, const pool_client *client, pool_task *task, void *context,
+                         ad_error *err);

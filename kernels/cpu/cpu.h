@@ -64,7 +64,9 @@ INLINE int cpu_width(const stream *s, int64_t task_count) {
 
 INLINE ad_status cpu_run(stream *s, int64_t task_count, pool_task *task, void *context,
                          ad_error *err) {
-    return pool_run(cpu_of(s)->workers, &s->owner.client, task_count, task, context, err);
+    pool *workers = cpu_of(s)->workers;
+    return task_count == 1 ? pool_run_brief(workers, &s->owner.client, task, context, err)
+                           : pool_run(workers, &s->owner.client, task_count, task, context, err);
 }
 
 /* The back end's alloc and release. Primitives also take their workers' own buffers from here,

@@ -21,13 +21,15 @@ typedef struct caller {
     atomic_int tid;
     ad_status status;
     atomic_int runs[MAX_TASKS], busy[MAX_TASKS]; /* by index, and by worker */
+    bool brief;
 } caller;
 
 static void *caller_main(void *argument) {
     caller *c = argument;
     ad_error err;
     c->tid = gettid();
-    c->status = pool_run(c->pool, &c->client, c->count, c->task, c, &err);
+    c->status = c->brief ? pool_run_brief(c->pool, &c->client, c->task, c, &err)
+                         : pool_run(c->pool, &c->client, c->count, c->task, c, &err);
     return NULL;
 }
 
@@ -150,6 +152,25 @@ static void log_user_task(void *context, int64_t index, int worker) {
     const caller *c = context;
     char *log = c->shared;
     log[strlen(log)] = (char)c->client.user;
+}
+
+TEST(a_brief_task_waits_only_for_another_user) {
+    static caller own, other;
+    static gate g;
+    char log[4] = "";
+    pool *p = pool_create(1);
+    close_gate(&g, p);
+    other = (caller){p, {.user = 'b'}, 1, log_user_task, log, .brief = true};
+    start_and_wait_until_queued(&other);
+    own = (caller){p, g.keeper.client, 1, count_task, &(census){0}, .brief = true};
+    start(&own);
+    ck_assert_int_eq(finish(&own), AD_OK);
+    ck_assert_int_eq(own.runs[0], 1);
+    ck_assert_str_eq(log, "");
+    open_gate(&g);
+    ck_assert_int_eq(finish(&other), AD_OK);
+    ck_assert_str_eq(log, "b");
+    pool_destroy(p);
 }
 
 TEST(users_take_turns_however_many_runs_each_has) {
