@@ -31,7 +31,7 @@ ad_shape desc_shape(const array_desc *desc);
 short_text desc_shape_text(const array_desc *desc);
 bool desc_same_shape(const array_desc *a, const array_desc *b);
 bool desc_same_view(const array_desc *a, const array_desc *b); /* if they are of one storage */
-bool desc_is_dense(const array_desc *desc); /* row-major, with no gaps */
+bool desc_is_dense(const array_desc *desc);                    /* row-major, with no gaps */
 
 /* Whether two indices lead to one element. Only a broadcast can make such a view. */
 bool desc_overlaps_itself(const array_desc *desc);
