@@ -9,53 +9,69 @@
 /* The terms that go into the lanes before those are added to the row's. */
 #define GROUP_TERMS (INT64_C(8) * FOLD_LANES)
 
+/* The lanes of so many rows are joined pair by pair in one loop, which fills its vectors. */
+#define BATCH_ROWS 32
+
 /* GCC would unroll a loop over lanes before vectorising it, and then fail to. */
 #define OVER_LANES _Pragma("GCC unroll 1")
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-#define DEFINE_JOIN_AND_ROWS(T, op)                                                           \
-    VECTORISED static void op##_##T##_join(void *out, const void *a, const void *b,           \
-                                           int64_t count) {                                   \
-        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                     \
-            ((T *)out)[i] = op##_##T(((const T *)a)[i], ((const T *)b)[i]);                   \
-        }                                                                                     \
-    }                                                                                         \
-    INLINE void op##_##T##_lanes(T *restrict lanes, const T *restrict terms, int64_t count) { \
-        OVER_LANES for (int64_t i = 0; i < count; i++) {                                      \
-            lanes[i] = op##_##T(lanes[i], terms[i]);                                          \
-        }                                                                                     \
-    }                                                                                         \
-    VECTORISED static void op##_##T##_rows(void *out, const void *terms, int64_t rows,        \
-                                           int64_t length) {                                  \
-        const int64_t whole = length - length % FOLD_LANES;                                   \
-        for (int64_t r = 0; r < rows; r++) {                                                  \
-            const T *row = (const T *)terms + r * length;                                     \
-            if (whole == 0) {                                                                 \
-                T few = row[0];                                                               \
-                OVER_LANES for (int64_t i = 1; i < length; i++) {                             \
-                    few = op##_##T(few, row[i]);                                              \
-                }                                                                             \
-                ((T *)out)[r] = few;                                                          \
-                continue;                                                                     \
-            }                                                                                 \
-            T total[FOLD_LANES], group[FOLD_LANES];                                           \
-            memcpy(total, row, sizeof total);                                                 \
-            for (int64_t at = FOLD_LANES; at < whole;) {                                      \
-                const int64_t end = min64(at + GROUP_TERMS, whole);                           \
-                read_ahead(row + at, sizeof group);                                           \
-                memcpy(group, row + at, sizeof group);                                        \
-                for (at += FOLD_LANES; at < end; at += FOLD_LANES) {                          \
-                    read_ahead(row + at, sizeof group);                                       \
-                    op##_##T##_lanes(group, row + at, FOLD_LANES);                            \
-                }                                                                             \
-                op##_##T##_lanes(total, group, FOLD_LANES);                                   \
-            }                                                                                 \
-            op##_##T##_lanes(total, row + whole, length - whole);                             \
-            UNROLLED for (int level = 1; level <= __builtin_ctz(FOLD_LANES); level++) {       \
-                op##_##T##_lanes(total, total + (FOLD_LANES >> level), FOLD_LANES >> level);  \
-            }                                                                                 \
-            ((T *)out)[r] = total[0];                                                         \
-        }                                                                                     \
+#define DEFINE_JOIN_AND_ROWS(T, op)                                                          \
+    VECTORISED static void op##_##T##_join(void *out, const void *a, const void *b,          \
+                                           int64_t count) {                                  \
+        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                    \
+            ((T *)out)[i] = op##_##T(((const T *)a)[i], ((const T *)b)[i]);                  \
+        }                                                                                    \
+    }                                                                                        \
+    INLINE void op##_##T##_lanes(T *restrict lanes, const T *restrict terms, int first) {    \
+        OVER_LANES for (int i = 0; i < FOLD_LANES; i++) {                                    \
+            const T held = lanes[i], joined = op##_##T(held, terms[i]);                      \
+            lanes[i] = i >= first ? joined : held;                                           \
+        }                                                                                    \
+    }                                                                                        \
+    INLINE void op##_##T##_into_lanes(T *restrict lanes, const T *row, int64_t length) {     \
+        const int64_t whole = length - length % FOLD_LANES;                                  \
+        T total[FOLD_LANES], group[FOLD_LANES];                                              \
+        read_ahead(row, sizeof total);                                                       \
+        memcpy(total, row, sizeof total);                                                    \
+        for (int64_t at = FOLD_LANES; at < whole;) {                                         \
+            const int64_t end = min64(at + GROUP_TERMS, whole);                              \
+            read_ahead(row + at, sizeof group);                                              \
+            memcpy(group, row + at, sizeof group);                                           \
+            for (at += FOLD_LANES; at < end; at += FOLD_LANES) {                             \
+                read_ahead(row + at, sizeof group);                                          \
+                op##_##T##_lanes(group, row + at, 0);                                        \
+            }                                                                                \
+            op##_##T##_lanes(total, group, 0);                                               \
+        }                                                                                    \
+        if (whole < length)                                                                  \
+            op##_##T##_lanes(total, row + length - FOLD_LANES,                               \
+                             (int)(whole + FOLD_LANES - length));                            \
+        memcpy(lanes, total, sizeof total);                                                  \
+    }                                                                                        \
+    VECTORISED static void op##_##T##_rows(void *out, const void *terms, int64_t rows,       \
+                                           int64_t length) {                                 \
+        for (int64_t r = 0; r < rows && length < FOLD_LANES; r++) {                          \
+            const T *row = (const T *)terms + r * length;                                    \
+            T few = row[0];                                                                  \
+            OVER_LANES for (int64_t i = 1; i < length; i++) few = op##_##T(few, row[i]);     \
+            ((T *)out)[r] = few;                                                             \
+        }                                                                                    \
+        for (int64_t first = 0; first < rows && length >= FOLD_LANES; first += BATCH_ROWS) { \
+            _Alignas(CACHE_LINE) T tree[2 * BATCH_ROWS * FOLD_LANES];                        \
+            const int64_t count = min64(BATCH_ROWS, rows - first);                           \
+            for (int64_t r = 0; r < count; r++)                                              \
+                op##_##T##_into_lanes(tree + r * FOLD_LANES,                                 \
+                                      (const T *)terms + (first + r) * length, length);      \
+            T *level = tree;                                                                 \
+            for (int64_t pairs = count * FOLD_LANES / 2; pairs >= count; pairs /= 2) {       \
+                T *next = pairs == count ? (T *)out + first : level + 2 * pairs;             \
+                INDEPENDENT for (int64_t i = 0; i < pairs; i++) {                            \
+                    next[i] = op##_##T(level[2 * i], level[2 * i + 1]);                      \
+                }                                                                            \
+                level = next;                                                                \
+            }                                                                                \
+        }                                                                                    \
     }
 
 #define DEFINE_ARITHMETIC(dtype, T, op)                                                         \
