@@ -1,6 +1,7 @@
 /* conv: a tap is one input channel at one place in the kernel, and an output channel is a weighted
  * sum of taps. A task lays a few taps out over a tile of output positions, in cache, and multiplies
  * them by the weights: with gemm, or directly if too few channels share them to repay its packing.
+ * Taps that lie above one another in the kernel can share one taller layout, a few rows apart.
  * Under a long kernel the taps overlap, and each output is a dot product with the input. */
 #include <string.h>
 
@@ -14,6 +15,7 @@
 #define DIRECT_TILE_BYTES 4096
 #define GEMM_TAPS 256 /* these stay in L2 */
 #define GEMM_TILE_BYTES 2048
+#define SHARED_ROWS 4   /* a tile of whole rows may have so many, for its taps to share them */
 #define LONG_KERNEL 512 /* or, if it is longer than the output, SHORTEST_DOT */
 #define SHORTEST_DOT 128
 #define DOT_BYTES 16384 /* of weights; they and as much input stay in L1 */
@@ -45,8 +47,10 @@ typedef struct conv_job {
     int64_t channels, taps;    /* of one group's output */
     int64_t in_size, out_size; /* of one channel */
     bool direct;
-    bool by_dots;   /* a kind of direct */
-    bool pointwise; /* the input's channels are the taps already */
+    bool by_dots;          /* a kind of direct */
+    bool pointwise;        /* the input's channels are the taps already */
+    multiplier *wide;      /* or NULL */
+    int64_t period, shift; /* kernel rows `period` apart share a layout, `shift` rows apart; or 0 */
     int64_t tile_size, tile_channels;
     int64_t taps_at_once, tap_pitch;
     int64_t unit_count, units_per_task; /* a unit is a tile of positions in a tile of channels */
@@ -132,12 +136,17 @@ static const void *lay_out(const conv_job *job, const tile *t, const tap *k, boo
     char *to = buffer + w.lead * size;
     const int64_t rows = w.dim[ROW], cols = w.dim[COLUMN], pitch = w.pitch[ROW];
     const int64_t planes = w.dim[IMAGE] * w.dim[DEPTH];
-    if (planes * rows * cols < t->size) memset(buffer, 0, (size_t)(t->size * size));
+    const bool in_one_piece = planes == 1 && w.step[COLUMN] == 1 && w.step[ROW] == pitch;
+    if (!in_one_piece && planes * rows * cols < t->size)
+        memset(buffer, 0, (size_t)(t->size * size));
     if (planes > 1) {
         move_box((size_t)size, AXES, w.dim, to, w.pitch, w.source, w.step);
-    } else if (w.step[COLUMN] == 1 && w.step[ROW] == pitch) {
+    } else if (in_one_piece) {
         /* As with "same" padding. Copy all rows at once, then clear what came along between. */
-        memcpy(to, w.source, (size_t)(((rows - 1) * pitch + cols) * size));
+        const int64_t length = (rows - 1) * pitch + cols;
+        memset(buffer, 0, (size_t)(w.lead * size));
+        memcpy(to, w.source, (size_t)(length * size));
+        memset(to + length * size, 0, (size_t)((t->size - w.lead - length) * size));
         move_matrix((size_t)size,
                     &(matrix_move){to + cols * size, &zero, rows - 1, pitch - cols, pitch, 1});
     } else {
@@ -145,6 +154,32 @@ static const void *lay_out(const conv_job *job, const tile *t, const tap *k, boo
                                                  w.step[COLUMN]});
     }
     return buffer;
+}
+
+/* Layouts lie an odd number of cache lines apart, so that they do not evict each other. */
+static int64_t layout_bytes(const conv_job *job, int64_t positions) {
+    return (divide_up(positions * job->size, CACHE_LINE) | 1) * CACHE_LINE;
+}
+
+/* Sets taps[j] to lay_out() of tap first + j, for `count` taps. */
+static void lay_out_taps(const conv_job *job, const tile *t, int64_t first, int64_t count,
+                         const void **taps, char *buffer) {
+    const int64_t *kernel = job->plan->kernel, period = job->period;
+    const int64_t apart = period * kernel[COLUMN - DEPTH], shift = job->shift * t->dim[COLUMN];
+    tile tall = *t;
+    tap k = tap_numbered(job->plan, first);
+    for (int64_t j = 0; j < count; j++, next_tap(job->plan, &k)) {
+        if (period && k.at[ROW] >= period && j >= apart) {
+            taps[j] = (const char *)taps[j - apart] + shift * job->size;
+            continue;
+        }
+        const int64_t rows_below = kernel[ROW - DEPTH] - 1 - k.at[ROW];
+        const int64_t sharers = period ? min64(rows_below / period, (count - 1 - j) / apart) : 0;
+        tall.dim[ROW] = t->dim[ROW] + sharers * job->shift;
+        tall.size = t->size + sharers * shift;
+        taps[j] = lay_out(job, &tall, &k, job->direct, buffer);
+        buffer += period ? layout_bytes(job, tall.size) : job->tap_pitch * job->size;
+    }
 }
 
 /* out[i] += the sum of weights[j] * taps[j][i]. The usual count gets a loop with no inner loop. */
@@ -177,10 +212,8 @@ DEFINE_ADD_TAPS(f64)
 
 static void add_directly(const conv_job *job, const tile *t, int64_t first, int64_t count,
                          char *buffer) {
-    const void *taps[DIRECT_TAPS];
-    tap k = tap_numbered(job->plan, first);
-    for (int64_t j = 0; j < count; j++, next_tap(job->plan, &k))
-        taps[j] = lay_out(job, t, &k, true, buffer + j * job->tap_pitch * job->size);
+    const void *taps[GEMM_TAPS];
+    lay_out_taps(job, t, first, count, taps, buffer);
     for (int64_t c = 0; c < t->channels; c++)
         (job->plan->dtype == AD_FLOAT32 ? add_taps_f32 : add_taps_f64)(
             t->sums + c * t->sums_pitch * job->size, taps,
@@ -211,6 +244,7 @@ static void add_by_dots(const conv_job *job, const tile *t, int64_t first, int64
 
 static void add_by_gemm(const conv_job *job, const tile *t, int64_t first, int64_t count,
                         char *buffer) {
+    const void *taps[GEMM_TAPS];
     product p = {.m = t->channels,
                  .n = t->size,
                  .k = count,
@@ -218,17 +252,17 @@ static void add_by_gemm(const conv_job *job, const tile *t, int64_t first, int64
                  .b = {buffer, job->tap_pitch, 1},
                  .c = t->sums,
                  .c_row = t->sums_pitch,
-                 .accumulate = first > 0 || t->bias};
-    tap k = tap_numbered(job->plan, first);
-    multiplier *wide = wide_multiplier_for(job->plan->dtype, p.m, p.n, p.k);
+                 .accumulate = first > 0 || t->bias,
+                 .b_rows = taps};
+    const tap k = tap_numbered(job->plan, first);
     window w;
-    if (!wide && job->pointwise && t->dim[IMAGE] == 1 && find_window(job, t, &k, &w)) {
+    if (job->pointwise && t->dim[IMAGE] == 1 && find_window(job, t, &k, &w)) {
         p.b = (matrix){w.source, job->in_size, 1};
+        p.packing = buffer;
     } else {
-        for (int64_t j = 0; j < count; j++, next_tap(job->plan, &k))
-            lay_out(job, t, &k, false, buffer + j * job->tap_pitch * job->size);
+        lay_out_taps(job, t, first, count, taps, buffer);
     }
-    (wide ? wide : multiplier_for(job->plan->dtype, p.m, p.n, p.k))(&p);
+    (job->wide ? job->wide : multiplier_for(job->plan->dtype, p.m, p.n, p.k))(&p);
 }
 
 static tile locate_tile(const conv_job *job, int64_t unit, char *sums_buffer) {
@@ -334,11 +368,25 @@ static int64_t even_piece(int64_t length, int64_t most) {
     return divide_up(length, divide_up(length, most));
 }
 
+/* Only the direct loops and a wide multiplier take taps that are unevenly spaced. */
+static void choose_sharing(conv_job *job) {
+    const axis *row = &job->axes[ROW];
+    const int64_t *kernel = job->plan->kernel;
+    const bool flat = job->axes[IMAGE].tile == 1 && job->axes[DEPTH].tile == 1;
+    if (!flat || !(job->direct || job->wide)) return;
+    int64_t common = min64(row->dilation, row->stride);
+    if (row->dilation % common != 0 || row->stride % common != 0) common = 1;
+    if (row->stride / common >= kernel[ROW - DEPTH] || row->dilation / common >= row->tile) return;
+    job->period = row->stride / common;
+    job->shift = row->dilation / common;
+    const int64_t plane = min64(kernel[ROW - DEPTH] * kernel[COLUMN - DEPTH], GEMM_TAPS);
+    if (job->direct) job->taps_at_once = max64(job->taps_at_once, plane);
+}
+
 static void choose_tiles(conv_job *job) {
     /* The direct loops also serve strides that are too long for BLAS. */
     job->direct = job->channels <= FEW_CHANNELS ||
                   max64(job->taps, max64(job->in_size, job->out_size)) > INT32_MAX;
-    job->taps_at_once = job->direct ? DIRECT_TAPS : even_piece(job->taps, GEMM_TAPS);
     const axis *column = &job->axes[COLUMN];
     const int64_t kernel = job->plan->kernel[COLUMN - DEPTH];
     job->by_dots = job->direct && kernel >= min64(LONG_KERNEL, max64(column->out, SHORTEST_DOT)) &&
@@ -353,16 +401,27 @@ static void choose_tiles(conv_job *job) {
         job->tile_size *= x->tile;
         job->unit_count *= divide_up(x->out, x->tile);
         room = job->by_dots ? 1 : max64(1, room / x->out);
+        if (a == COLUMN && !job->by_dots && x->tile == x->out && job->plan->kernel[ROW - DEPTH] > 1)
+            room = max64(room, SHARED_ROWS);
     }
+    const int64_t fitting = GEMM_TAPS * GEMM_TILE_BYTES / (job->tile_size * job->size);
+    job->taps_at_once =
+        job->direct ? DIRECT_TAPS : even_piece(job->taps, min64(fitting, GEMM_TAPS));
 
     const bool few = job->unit_count * divide_up(job->channels, TILE_CHANNELS) < FEW_UNITS;
     job->tile_channels = even_piece(job->channels, few ? TILE_CHANNELS / 2 : TILE_CHANNELS);
     job->unit_count *= divide_up(job->channels, job->tile_channels);
 
-    /* Taps lie an odd number of cache lines apart, so that they do not evict each other. */
-    const int64_t row_bytes = (divide_up(job->tile_size * job->size, CACHE_LINE) | 1) * CACHE_LINE;
+    if (!job->direct)
+        job->wide = wide_multiplier_for(job->plan->dtype, job->tile_channels, job->tile_size,
+                                        job->taps_at_once);
+    choose_sharing(job);
+
+    const int64_t row_bytes = layout_bytes(job, job->tile_size);
     job->tap_pitch = row_bytes / job->size;
-    job->taps_bytes = (size_t)(job->taps_at_once * row_bytes);
+    job->taps_bytes = (size_t)(job->taps_at_once * (row_bytes + CACHE_LINE));
+    if (job->wide && job->pointwise)
+        job->taps_bytes = (size_t)max64((int64_t)job->taps_bytes, PACKING_BYTES);
     job->sums_bytes = job->axes[IMAGE].tile > 1 ? (size_t)(job->tile_channels * row_bytes) : 0;
     if (job->by_dots) {
         job->taps_at_once = DOT_BYTES / job->size;

@@ -16,7 +16,10 @@ typedef struct product {
     void *c; /* row-major */
     int64_t c_row;
     bool accumulate;
-    void *packing; /* for a wide multiplier: PACKING_BYTES, aligned to a cache line */
+
+    /* A wide multiplier needs one of these. */
+    void *packing;             /* PACKING_BYTES, aligned to a cache line */
+    const void *const *b_rows; /* in place of b, which suits rows that are in L2 already */
 } product;
 
 typedef void multiplier(const product *p);
@@ -26,6 +29,5 @@ multiplier *multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k);
 
 #define PACKING_BYTES (512 << 10)
 
-/* Faster at about this shape, for an `a` whose `col` is 1; or NULL. Without `packing` it reads b
- * where it lies, which needs a `col` of 1 too, and suits a b that is in L2. */
+/* Faster at about this shape, for an `a` whose `col` is 1; or NULL. */
 multiplier *wide_multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k);

@@ -66,10 +66,11 @@ typedef struct fetch {
 
 /* Up to PATCH_ROWS rows of the product, as far as one block of b takes them. */
 typedef struct strip {
-    const char *a, *b;
+    const char *a;
+    const void *const *b_rows;
     char *c;
     int64_t a_pitch, c_pitch, width;
-    int64_t b_pitch, b_patch_pitch; /* from row to row, and from patch to patch */
+    int64_t b_first, b_patch_pitch; /* from the start of a row to the first patch, and onward */
     int64_t rows, depth;
     bool accumulate;
 } strip;
@@ -109,10 +110,11 @@ AVX512 INLINE void multiply_patch(bool doubles, int rows, int vectors, const str
         }
     }
     const __mmask16 last = lanes_within(s->width - j - (vectors - 1) * (int64_t)sizeof(vector));
-    const char *b = s->b + j / PATCH_BYTES * s->b_patch_pitch;
-    const int64_t depth = s->depth, pitch = s->b_pitch;
+    const void *const *b_rows = s->b_rows;
+    const int64_t depth = s->depth, start = s->b_first + j / PATCH_BYTES * s->b_patch_pitch;
 #pragma GCC unroll 2
-    for (int64_t l = 0; l < depth; l++, b += pitch) {
+    for (int64_t l = 0; l < depth; l++) {
+        const char *b = (const char *)b_rows[l] + start;
         vector row[PATCH_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) row[v] =
             v < vectors - 1 ? _mm512_loadu_ps(b + v * sizeof(vector))
@@ -175,26 +177,32 @@ AVX512 INLINE void multiply_packed(bool doubles, const product *p) {
     const int64_t depth =
         divide_up(p->k, divide_up(p->k, fetches_b ? SHALLOW_DEPTH : PACKED_DEPTH));
     const int64_t pitch = p->b.row * size;
+    const void *packed_rows[PACKED_DEPTH];
+    for (int64_t l = 0; p->packing && l < depth; l++)
+        packed_rows[l] = (const char *)p->packing + l * PATCH_BYTES;
     for (int64_t first = 0; first < p->n * size; first += PACKED_ROW_BYTES)
         for (int64_t l = 0; l < p->k; l += depth) {
-            const char *b = (const char *)p->b.data + l * pitch + first * p->b.col;
             strip s = {.a = (const char *)p->a.data + l * size,
-                       .b = p->packing ? p->packing : b,
+                       .b_rows = p->packing ? packed_rows : p->b_rows + l,
                        .c = (char *)p->c + first,
                        .a_pitch = p->a.row * size,
                        .c_pitch = p->c_row * size,
                        .width = min64(PACKED_ROW_BYTES, p->n * size - first),
-                       .b_pitch = p->packing ? PATCH_BYTES : pitch,
+                       .b_first = p->packing ? 0 : first,
                        .depth = min64(depth, p->k - l),
                        .accumulate = p->accumulate || l > 0};
             s.b_patch_pitch = p->packing ? s.depth * PATCH_BYTES : PATCH_BYTES;
-            if (p->b.col != 1)
-                pack_transposed(p->packing, b, p->b.col, size, s.depth, s.width);
-            else if (p->packing)
-                pack(p->packing, b, pitch, s.depth, s.width);
-            const int64_t more = fetches_b ? min64(depth, p->k - l - s.depth) : 0;
-            multiply_block(doubles, s, p->m,
-                           (fetch){more ? b + depth * pitch : NULL, pitch, s.width, more});
+            fetch next_b = {0};
+            if (p->packing) {
+                const char *b = (const char *)p->b.data + l * pitch + first * p->b.col;
+                if (p->b.col != 1)
+                    pack_transposed(p->packing, b, p->b.col, size, s.depth, s.width);
+                else
+                    pack(p->packing, b, pitch, s.depth, s.width);
+                const int64_t more = fetches_b ? min64(depth, p->k - l - s.depth) : 0;
+                if (more) next_b = (fetch){b + depth * pitch, pitch, s.width, more};
+            }
+            multiply_block(doubles, s, p->m, next_b);
         }
 }
 

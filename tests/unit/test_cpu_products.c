@@ -317,6 +317,24 @@ TEST_EACH(conv_is_exact_for_the_layers_of_a_network, 4) {
     cpu_fixture_close(&f);
 }
 
+TEST_EACH(conv_is_exact_where_kernel_rows_share_a_layout, 2) {
+    const cpu_fixture f = cpu_fixture_open(3, NULL);
+    rng r = {_i};
+    for (int done = 0; done < 40;) {
+        conv_plan p = _i ? trivial_conv(29, 32) : trivial_conv(2, 2);
+        for (int axis = 1; axis < 3; axis++) {
+            p.in[axis] = rng_range(&r, 12, axis == 1 ? 40 : 300);
+            p.kernel[axis] = rng_range(&r, 2, _i ? 5 : 18);
+            p.stride[axis] = rng_range(&r, 1, 2), p.dilation[axis] = rng_range(&r, 1, 3);
+            p.pad_low[axis] = rng_range(&r, 0, 9), p.pad_high[axis] = rng_range(&r, 0, 9);
+        }
+        if (set_output_shape(&p) == 0) continue;
+        check_conv(&f, &r, p, _i ? 97 : 7);
+        done++;
+    }
+    cpu_fixture_close(&f);
+}
+
 TEST_EACH(conv_adds_up_the_rounds_of_a_deep_kernel, 2) {
     const cpu_fixture f = cpu_fixture_open(3, NULL);
     conv_plan p = trivial_conv(101, 200);
