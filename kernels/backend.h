@@ -159,6 +159,10 @@ struct backend {
     /* The most of a table that one sweep should read while other queries may be waiting to join. */
     int64_t sweep_leg_bytes;
 
+    /* How much of an array stays in cache from one primitive to the next, and still keeps every
+     * core busy; 0 if launches cost too much for that to pay. */
+    size_t slab_bytes;
+
     /* Unless it uses_host_memory. The granule is 0 if this GPU cannot export. */
     uint8_t gpu_uuid[16];
     size_t export_granule;

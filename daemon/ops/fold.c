@@ -128,14 +128,19 @@ static ad_status reduce_nothing(job *j, const fold *f, const tensor *out) {
     return lower_map(j, &e, out, 0, NULL);
 }
 
+tensor with_folded_axes(const tensor *totals, uint32_t axes, int rank) {
+    tensor full = *totals;
+    for (int axis = 0; axis < rank && totals->desc.rank < rank; axis++)
+        if (axes & AXIS_BIT(axis)) desc_insert_axis(&full.desc, axis);
+    return full;
+}
+
 ad_status lower_reduce(job *j, const fold *f, const tensor *out) {
     const array_desc *x = &f->in[0].desc;
     if (desc_size(&out->desc) == 0) return AD_OK;
     if (desc_size(x) == 0) return reduce_nothing(j, f, out);
 
-    tensor totals = *out;
-    for (int axis = 0; axis < x->rank && out->desc.rank < x->rank; axis++)
-        if (is_folded(f, axis)) desc_insert_axis(&totals.desc, axis);
+    const tensor totals = with_folded_axes(out, f->axes, x->rank);
     prepared_fold p;
     prepare(f, &totals, f->op == FOLD_SUM, &p); /* as in NumPy, a sum of -0.0 is +0.0 */
     return LAUNCH(j, reduce, &p.plan);

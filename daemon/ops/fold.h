@@ -21,6 +21,9 @@ typedef struct fold {
     bool windows; /* the lines are short and overlap, so read across them whatever the strides */
 } fold;
 
+/* The totals of an array of that rank, with any folded axes that they lack put back. */
+tensor with_folded_axes(const tensor *totals, uint32_t axes, int rank);
+
 /* `out` has the shape of in[0], with the folded axes either gone or of length 1. A sum of nothing
  * is 0 and a product 1; the other ops need a term. */
 ad_status lower_reduce(job *j, const fold *f, const tensor *out);

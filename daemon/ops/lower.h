@@ -124,6 +124,6 @@ lower_fn lower_matmul, lower_conv, lower_conv_transpose;
 lower_fn lower_gather, lower_take_along_axis, lower_scatter, lower_gather_masked,
     lower_scatter_masked;
 lower_fn lower_nonzero, lower_unique, lower_bincount, lower_histogram;
-lower_fn lower_reduction, lower_cumulative, lower_softmax, lower_layer_norm, lower_l2_normalize;
+lower_fn lower_reduction, lower_cumulative, lower_normalization;
 lower_fn lower_max_pool, lower_avg_pool;
 lower_fn lower_sort, lower_argsort, lower_topk, lower_quantile, lower_searchsorted;

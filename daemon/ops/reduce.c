@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/fold.h"
+#include "ops/slabs.h"
 
 /* An array that is being reduced, and what is known so far about each of its lines. */
 typedef struct lines {
@@ -75,14 +76,23 @@ static ad_status mean(job *j, lines *l, const tensor *out) {
                : learn(j, l, FOLD_SUM, &terms, &finish);
 }
 
-static ad_status variance(job *j, lines *l, double correction, bool root, const tensor *out) {
-    TRY(mean(j, l, NULL));
+static ad_status variance_of_slab(job *j, const op_node *node, const tensor *in,
+                                  const tensor *out) {
+    lines l = lines_of(node, in);
+    TRY(mean(j, &l, NULL));
     expression terms, finish;
-    expr_finish(&terms, squared_magnitude(&terms, begin_centred(&terms, l)));
-    const int value = with_number(&finish, AD_DIVIDE, begin_total(&finish, expr_dtype(&terms)),
-                                  fmax((double)l->length - correction, 0));
-    expr_finish(&finish, root ? expr_unary(&finish, AD_SQRT, value) : value);
-    return reduce_into(j, l, FOLD_SUM, &terms, &finish, out);
+    expr_finish(&terms, squared_magnitude(&terms, begin_centred(&terms, &l)));
+    const double freedom = fmax((double)l.length - node->params.reduction.options.correction, 0);
+    const int value =
+        with_number(&finish, AD_DIVIDE, begin_total(&finish, expr_dtype(&terms)), freedom);
+    expr_finish(&finish, node->code == OP_STD ? expr_unary(&finish, AD_SQRT, value) : value);
+    return reduce_into(j, &l, FOLD_SUM, &terms, &finish, out);
+}
+
+static ad_status variance(job *j, const op_node *node, const tensor *in, const tensor *out) {
+    const uint32_t axes = node->params.reduction.mask;
+    const tensor kept = with_folded_axes(out, axes, in->desc.rank);
+    return lower_in_slabs(j, variance_of_slab, node, in, &kept, axes);
 }
 
 /* Folds whether each element is not zero, as `dtype`. */
@@ -110,9 +120,7 @@ ad_status lower_reduction(job *j, const op_node *node, const tensor *in, const t
     case OP_ARGMAX: return reduce_into(j, &l, FOLD_ARGMAX, NULL, NULL, out);
     case OP_MEAN: return mean(j, &l, out);
     case OP_VAR:
-    case OP_STD:
-        return variance(j, &l, node->params.reduction.options.correction, node->code == OP_STD,
-                        out);
+    case OP_STD: return variance(j, node, in, out);
     case OP_ANY: return truths(j, &l, FOLD_MAX, AD_BOOL, out);
     case OP_ALL: return truths(j, &l, FOLD_MIN, AD_BOOL, out);
     default: return truths(j, &l, FOLD_SUM, l.length <= INT32_MAX ? AD_INT32 : AD_INT64, out);
@@ -141,13 +149,21 @@ static ad_status scale(job *j, const lines *l, expression *e, ad_function functi
     return lower_map(j, e, out, l->known, l->in);
 }
 
-ad_status lower_softmax(job *j, const op_node *node, const tensor *in, const tensor *out) {
+static ad_status softmax(job *j, const op_node *node, const tensor *in, const tensor *out) {
     const bool logarithm = node->code == OP_LOG_SOFTMAX;
     lines l = lines_of(node, in);
     TRY(learn(j, &l, FOLD_MAX, NULL, NULL));
 
     expression e, log_of_total;
     expr_finish(&e, expr_unary(&e, AD_EXP, begin_centred(&e, &l)));
+    if (!logarithm && j->backend->slab_bytes && out->desc.dtype == l.work) {
+        /* Within a slab, reading the powers back costs less than computing them again. */
+        TRY(lower_map(j, &e, out, l.known, l.in));
+        l = lines_of(node, out);
+        TRY(learn(j, &l, FOLD_SUM, NULL, NULL));
+        expr_init(&e);
+        return scale(j, &l, &e, AD_DIVIDE, operand(&e, &l, 0), out);
+    }
     expr_finish(&log_of_total,
                 expr_unary(&log_of_total, AD_LOG, begin_total(&log_of_total, l.work)));
     TRY(learn(j, &l, FOLD_SUM, &e, logarithm ? &log_of_total : NULL));
@@ -157,7 +173,7 @@ ad_status lower_softmax(job *j, const op_node *node, const tensor *in, const ten
                      : scale(j, &l, &e, AD_DIVIDE, expr_unary(&e, AD_EXP, shifted), out);
 }
 
-ad_status lower_layer_norm(job *j, const op_node *node, const tensor *in, const tensor *out) {
+static ad_status layer_norm(job *j, const op_node *node, const tensor *in, const tensor *out) {
     lines l = lines_of(node, in);
     TRY(mean(j, &l, NULL));
 
@@ -171,7 +187,7 @@ ad_status lower_layer_norm(job *j, const op_node *node, const tensor *in, const 
     return scale(j, &l, &e, AD_DIVIDE, begin_centred(&e, &l), out);
 }
 
-ad_status lower_l2_normalize(job *j, const op_node *node, const tensor *in, const tensor *out) {
+static ad_status l2_normalize(job *j, const op_node *node, const tensor *in, const tensor *out) {
     lines l = lines_of(node, in);
     expression e, finish;
     expr_finish(&e, squared_magnitude(&e, begin_centred(&e, &l)));
@@ -180,4 +196,11 @@ ad_status lower_l2_normalize(job *j, const op_node *node, const tensor *in, cons
     TRY(learn(j, &l, FOLD_SUM, &e, &finish));
     expr_init(&e);
     return scale(j, &l, &e, AD_DIVIDE, operand(&e, &l, 0), out);
+}
+
+ad_status lower_normalization(job *j, const op_node *node, const tensor *in, const tensor *out) {
+    lower_fn *lower = node->code == OP_LAYER_NORM     ? layer_norm
+                      : node->code == OP_L2_NORMALIZE ? l2_normalize
+                                                      : softmax;
+    return lower_in_slabs(j, lower, node, in, out, node->params.reduction.mask);
 }

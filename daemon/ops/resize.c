@@ -1,5 +1,6 @@
 /* resize, an axis at a time: a gather, and for the linear modes a blend of the two neighbours. */
 #include "ops/pick.h"
+#include "ops/slabs.h"
 
 /* Up to here float32 tells half-pixels apart, and PyTorch places samples with it. */
 #define MAX_FLOAT32_LENGTH (1 << 23)
@@ -112,13 +113,10 @@ static bool grows_by_powers_of_two(const array_desc *in, const array_desc *out) 
     return true;
 }
 
-ad_status lower_resize(job *j, const op_node *node, const tensor *in, const tensor *out) {
+static ad_status resize_slab(job *j, const op_node *node, const tensor *in, const tensor *out) {
     const ad_resize_mode mode = node->params.shaping.resize_mode;
     const ad_dtype dtype = out->desc.dtype;
     const ad_dtype working = mode == AD_RESIZE_NEAREST ? dtype : dtype_promote(dtype, AD_FLOAT32);
-    if (mode == AD_RESIZE_NEAREST && grows_by_powers_of_two(&in->desc, &out->desc))
-        return lower_repeated(j, out, in);
-
     int axes[3];
     const int count = order_axes(&in->desc, &out->desc, axes);
     if (count == 0) return lower_copy(j, out, in);
@@ -134,4 +132,11 @@ ad_status lower_resize(job *j, const op_node *node, const tensor *in, const tens
         now = next;
     }
     return resize_axis(j, mode, axes[count - 1], working, &now, out);
+}
+
+ad_status lower_resize(job *j, const op_node *node, const tensor *in, const tensor *out) {
+    if (node->params.shaping.resize_mode == AD_RESIZE_NEAREST &&
+        grows_by_powers_of_two(&in->desc, &out->desc))
+        return lower_repeated(j, out, in);
+    return lower_in_slabs(j, resize_slab, node, in, out, ~(AXIS_BIT(0) | AXIS_BIT(1)));
 }

@@ -9,6 +9,7 @@
 
 #define COPY_TASK_BYTES ((int64_t)2 << 20)
 #define SWEEP_SLOT_BYTES ((int64_t)16 << 20) /* most of a millisecond, to repay waking the pool */
+#define SLAB_SLOT_BYTES ((size_t)4 << 20)    /* a few tasks, and about a core's share of L3 */
 
 static ad_status no_memory(size_t bytes, ad_error *err) {
     return fail(err, AD_OUT_OF_MEMORY, "the system refused %s of memory.", bytes_text(bytes).text);
@@ -158,6 +159,7 @@ ad_status cpu_backend_open(const backend_config *config, backend **out, ad_error
                  .uses_spare_keys = true,
                  .capacity = memory / 4 * 3,
                  .sweep_leg_bytes = SWEEP_SLOT_BYTES * pool_slots(config->workers),
+                 .slab_bytes = SLAB_SLOT_BYTES * (size_t)pool_slots(config->workers),
                  .gemm_dtypes = floats | DTYPE_BIT(AD_COMPLEX64) | DTYPE_BIT(AD_COMPLEX128) |
                                 DTYPE_BIT(AD_UINT32) | DTYPE_BIT(AD_UINT64),
                  .conv_dtypes = floats},

@@ -402,6 +402,7 @@ ad_status arrayd_module_open(const backend_config *config, backend **out, ad_err
     device.base.ops = &late_ops;
     device.base.name = "deferred";
     device.base.sweep_leg_bytes = 512 << 10; /* so that even the smallest table has several legs */
+    device.base.slab_bytes = 16 << 10;       /* and small arrays have several slabs */
     *out = &device.base;
     return AD_OK;
 }

@@ -399,6 +399,52 @@ TEST_EACH(each_normalisation_matches_its_formula, NORMALISATIONS) {
     }
 }
 
+/* What x gives, or a chain over it that also reads a row, a column and a counter. */
+static ad_array *through_several_passes(int op, const ad_array *x, bool fused, ad_axes axes) {
+    const ad_shape shape = ad_shape_of(x);
+    ad_array *row = ad_index(x, 0, 1), *column = ad_slice(x, -1, 0, 1, 1);
+    ad_array *counter = ad_arange(client(), AD_FLOAT32, ad_int(0), ad_int(shape.dim[2]), ad_int(1),
+                                  ad_placement_of(x));
+    ad_array *sum = ad_binary(AD_ADD, x, row), *product = ad_binary(AD_MULTIPLY, sum, column);
+    ad_array *chain = ad_binary(AD_MINIMUM, product, counter);
+    const ad_array *in = fused ? chain : x;
+    ad_array *result = op == SOFTMAX        ? ad_softmax(in, axes)
+                       : op == LOG_SOFTMAX  ? ad_log_softmax(in, axes)
+                       : op == LAYER_NORM   ? ad_layer_norm(in, axes, 1e-5)
+                       : op == L2_NORMALIZE ? ad_l2_normalize(in, axes, 1e-5)
+                                            : ad_reduce(AD_STD, in, axes, NULL);
+    ad_array *const parts[] = {row, column, counter, sum, product, chain};
+    for (size_t i = 0; i < LENGTH_OF(parts); i++)
+        ad_release(parts[i]);
+    return MUST(result);
+}
+
+/* The deferred device has tiny slabs, and the host takes these arrays whole. */
+TEST_EACH(slabs_change_no_bits, NORMALISATIONS + 1) {
+    static const ad_shape shapes[] = {{3, {5, 37, 70}}, {3, {3, 7, 1500}}, {3, {2, 3, 5000}}};
+    rng r = {550 + (uint64_t)_i};
+    for (int round = 0; round < 24 && backend_is("deferred"); round++) {
+        const ad_shape shape = shapes[round % 3];
+        const ad_axes axes = round < 6 ? AD_AXES(2) : choose_lines(&r, shape).axes;
+        ad_array *results[2];
+        uint64_t launches[2];
+        const uint64_t seed = (uint64_t)rng_range(&r, 0, 1 << 30);
+        for (int cut = 0; cut < 2; cut++) {
+            const model x = (round < 6 ? model_random : model_disguised)(
+                &(rng){seed}, AD_FLOAT32, shape, cut ? AD_DEVICE : AD_HOST, -3, 3);
+            const uint64_t before = info_of(client()).launches;
+            results[cut] = through_several_passes(_i, x.array, round % 2, axes);
+            launches[cut] = info_of(client()).launches - before;
+        }
+        if (round < 6) ck_assert_uint_gt(launches[1], launches[0]);
+        void *whole = download(results[0]), *in_slabs = download(results[1]);
+        ck_assert_mem_eq(whole, in_slabs, (size_t)shape_size(ad_shape_of(results[0])) * 4);
+        free(whole), free(in_slabs);
+        ad_release(results[0]), ad_release(results[1]);
+        models_reset();
+    }
+}
+
 static number pooled(const model *x, const ad_pool_options *o, bool average, const int64_t *at) {
     ad_shape window = {x->shape.rank - 2};
     memcpy(window.dim, o->window, sizeof o->window);

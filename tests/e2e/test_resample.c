@@ -44,6 +44,8 @@ TEST_EACH(resize_takes_every_mode_and_view_in_one_to_three_dimensions, 9) {
             shape.dim[axis] = size.dim[axis - 2] =
                 round % 7 == 1 ? from.dim[axis] << rng_range(&r, 0, 2) : rng_range(&r, 1, 9);
         }
+        if (round % 9 == 8) /* several of the deferred device's slabs */
+            from.dim[1] = shape.dim[1] = 9000 / (shape_size(shape) / shape.dim[1]) + 2;
         const ad_dtype dtype = kinds[round % 5].dtype;
         const model x =
             model_disguised(&r, dtype, from, round % 6 == 5 ? AD_HOST : AD_DEVICE, -120, 120);
