@@ -21,10 +21,6 @@ static void family(FILE *out, const char *name, const char *type, const char *he
     fprintf(out, "# HELP arrayd_%s %s\n# TYPE arrayd_%s %s\n", name, help, name, type);
 }
 
-static double seconds(uint64_t nanoseconds) {
-    return (double)nanoseconds / (double)NANOSECONDS_PER_SECOND;
-}
-
 /* A device's name is the only label that the daemon does not make itself. */
 static void write_info(FILE *out, const backend *device) {
     char name[sizeof device->device];
@@ -51,12 +47,12 @@ static void write_latency(FILE *out, const char *request, const latency *calls) 
     if (count == 0) return;
     for (int i = 0; i <= LATENCY_BOUNDS; i++) {
         char bound[16] = "+Inf";
-        if (i < LATENCY_BOUNDS) snprintf(bound, sizeof bound, "%g", seconds(latency_bounds[i]));
+        if (i < LATENCY_BOUNDS) snprintf(bound, sizeof bound, "%g", seconds_of(latency_bounds[i]));
         fprintf(out, "arrayd_call_duration_seconds_bucket{request=\"%s\",le=\"%s\"} %" PRIu64 "\n",
                 request, bound, below[i]);
     }
     fprintf(out, "arrayd_call_duration_seconds_sum{request=\"%s\"} %.9f\n", request,
-            seconds(calls->nanoseconds));
+            seconds_of(calls->nanoseconds));
     fprintf(out, "arrayd_call_duration_seconds_count{request=\"%s\"} %" PRIu64 "\n", request,
             count);
 }
@@ -84,7 +80,7 @@ static void write_traffic(FILE *out, roster *all) {
 
     family(out, "device_seconds_total", "counter",
            "Time that clients spent launching work on the device or waiting for it.");
-    fprintf(out, "arrayd_device_seconds_total %.3f\n", seconds(total.device_nanoseconds));
+    fprintf(out, "arrayd_device_seconds_total %.3f\n", seconds_of(total.device_nanoseconds));
 
     family(out, "table_passes_total", "counter",
            "Reads of a whole table by thin products. Part of a table counts as a fraction.");

@@ -17,7 +17,7 @@ static void look(uv_timer_t *timer) {
     }
     log_client(LOG_ERR, &who, AD_DEVICE_FAULT,
                "has waited %.1f s for the device, which has finished nothing; asking for a restart",
-               (double)(now - since) / (double)NANOSECONDS_PER_SECOND);
+               seconds_of(now - since));
     sd_notify(false, "STATUS=The device has stopped making progress\nWATCHDOG=trigger");
 }
 

@@ -4,8 +4,8 @@ add_library(rules STATIC ${rules_sources})
 target_include_directories(rules PUBLIC . ${PROJECT_SOURCE_DIR}/client/include)
 target_link_libraries(rules PUBLIC m)
 
-add_library(spin STATIC spin/spin.c)
-target_include_directories(spin PUBLIC .)
+add_library(system STATIC system/gpus.c system/spin.c)
+target_link_libraries(system PUBLIC rules)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/arrayd.pb-c.c ${CMAKE_CURRENT_BINARY_DIR}/arrayd.pb-c.h)
 add_custom_command(
@@ -17,6 +17,6 @@ add_custom_command(
 file(GLOB wire_sources CONFIGURE_DEPENDS wire/*.c)
 add_library(wire STATIC ${wire_sources} ${generated})
 target_include_directories(wire SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(wire PUBLIC rules spin PkgConfig::PROTOBUF_C)
+target_link_libraries(wire PUBLIC system PkgConfig::PROTOBUF_C)
 
 install(FILES arrayd.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/arrayd COMPONENT development)

@@ -1,11 +1,11 @@
 #include "progress.h"
 
 #include "report.h"
+#include "system/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -22,9 +22,7 @@ static struct {
 } bar;
 
 static int64_t now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)(steady_ns() / NANOSECONDS_PER_MS);
 }
 
 /* A line that wrapped could not be drawn over, so it is cut short of the last column. */

@@ -2,21 +2,15 @@
 
 #include "accounts.h"
 #include "report.h"
+#include "system/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* It fits 80 columns. The process comes last, where its width moves no other column. */
 const char top_heading[] =
     "USER         PID     DEVICE       HOST   REQ/S GPU%   GPU s ERRS PROCESS";
-
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static int by_id(const void *first, const void *second) {
     const uint64_t a = ((const top_row *)first)->now.id, b = ((const top_row *)second)->now.id;
@@ -47,7 +41,7 @@ bool top_sample(top_table *table, ad_client *client) {
         top_free(table);
         return false;
     }
-    next.sampled = seconds_now();
+    next.sampled = seconds_of(steady_ns());
     next.rows = calloc(next.count + 1, sizeof *next.rows);
     if (!next.rows) {
         report(NULL, "out of memory");

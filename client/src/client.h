@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "spin/spin.h"
+#include "system/spin.h"
 #include "wire/address.h"
 #include "wire/arena.h"
 #include "wire/codec.h"
@@ -55,8 +55,7 @@ struct ad_client {
     size_t queued_bytes;
     int queued_count;
     uint64_t frames_sent;
-    int64_t
-        queued_saving; /* bytes of large arrays that the queue frees, less those that it makes */
+    int64_t queued_saving; /* bytes of large arrays that the queue frees, less those it makes */
 
     ad_error ending;        /* why the last link ended */
     bool ending_is_news;    /* no call has reported that yet */
@@ -81,12 +80,11 @@ typedef struct origin {
 typedef struct backing {
     int refs;
     size_t bytes;
-    uint64_t frame; /* the value of frames_sent when it was made */
-    uint64_t id;    /* the handle of its first array */
-    bool shared;    /* with another process, by a token or an export */
-    bool exported;  /* so calls that use it are waited for */
-    uint64_t
-        writes; /* how many this process has made, so that a graph can tell if it has changed */
+    uint64_t frame;  /* the value of frames_sent when it was made */
+    uint64_t id;     /* the handle of its first array */
+    bool shared;     /* with another process, by a token or an export */
+    bool exported;   /* so calls that use it are waited for */
+    uint64_t writes; /* by this process, so that a graph can tell if it has changed */
     origin *origin;
     char *mapping;
     size_t mapping_bytes;

@@ -29,8 +29,7 @@ static ad_status check_recording(const ad_graph *graph, ad_error *err) {
                      "the graph is finished or freed, so its placeholders are of no more use.");
 }
 
-/* Writes by other processes are not counted, and without predictions nor are those through a view.
- */
+/* Other processes' writes are not counted, nor without predictions are those through a view. */
 static bool may_change_unseen(const ad_array *x) {
     return !x->backing->origin && (x->backing->shared || !x->client->predicts);
 }
@@ -236,11 +235,9 @@ ad_status ad_graph_finish(ad_graph *graph, int count, ad_array *const *outputs) 
 }
 
 static bool same_capture(const capture *a, const capture *b) {
-    const array_desc *x = &a->snapshot->desc, *y = &b->snapshot->desc;
     return !a->may_change_unseen && !b->may_change_unseen &&
            a->source_backing == b->source_backing && a->source_writes == b->source_writes &&
-           x->dtype == y->dtype && x->offset == y->offset && desc_same_shape(x, y) &&
-           memcmp(x->stride, y->stride, (size_t)x->rank * sizeof x->stride[0]) == 0;
+           desc_same_view(&a->snapshot->desc, &b->snapshot->desc);
 }
 
 static bool same_graph(const ad_graph *a, const ad_graph *b) {

@@ -9,8 +9,7 @@
  * the buffer is full. */
 #define INLINE_BYTES ((size_t)32 << 10)
 #define QUEUED_INLINE_BYTES ((size_t)256 << 10)
-#define STAGING_GRAIN \
-    256 /* keeps the buffer's parts aligned for any dtype, and for a GPU's copies */
+#define STAGING_GRAIN 256 /* aligns the buffer's parts for any dtype, and for a GPU's copies */
 
 typedef struct movement {
     const ad_array *x;
@@ -63,7 +62,7 @@ static ad_status pack(const movement *m, char *staged, bool more, size_t *bytes,
     return link_pack(m->x->client, REQUEST(WRITE, write, &write), 0, bytes, err);
 }
 
-/* Reads arrays that fit a reply together, or else the first two thirds of the staging buffer. */
+/* Reads arrays that fit a reply together, or else the first third of the staging buffer. */
 static ad_status read_at_once(int count, const movement *reads, bool staged, ad_error *err) {
     ad_client *client = reads[0].x->client;
     Arrayd__Read parts[MAX_READS], *listed[MAX_READS];

@@ -1,16 +1,12 @@
 /* Threads take turns on a client. A release does not wait for its turn: it is left for the thread
  * whose turn it is. */
-#include <time.h>
-
 #include "client.h"
+#include "system/clock.h"
 
 static bool take_until_given_up(const ad_client *client, pthread_mutex_t *mutex) {
     do {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        const long nanoseconds = until.tv_nsec + ASK_HOOK_EVERY_MS * 1000000L;
-        until =
-            (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+        const struct timespec until =
+            deadline_after(CLOCK_REALTIME, ASK_HOOK_EVERY_MS * NANOSECONDS_PER_MS);
         if (pthread_mutex_timedlock(mutex, &until) == 0) return true;
     } while (!client->hooks.should_give_up());
     return false;

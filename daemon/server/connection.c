@@ -6,7 +6,6 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
-#include <uv.h>
 
 #include "log.h"
 #include "server/requests.h"
@@ -145,7 +144,7 @@ static void run_queued(connection *c, const envelope_item *item) {
 
 /* Returns whether the Reply was sent. */
 static bool run_call(connection *c, const envelope_item *item) {
-    const uint64_t began = uv_hrtime();
+    const uint64_t began = steady_ns();
     tenant *t = &c->tenant;
     exchange x;
     ad_error err;
@@ -158,7 +157,7 @@ static bool run_call(connection *c, const envelope_item *item) {
     t->host_in_flight = false;
     exit_if_device_lost(c, status, true, &err);
     count_request(c, &x, status, &err);
-    meter_latency(&t->meter, kind_of(&x), uv_hrtime() - began);
+    meter_latency(&t->meter, kind_of(&x), steady_ns() - began);
 
     int failure =
         status == AD_OK ? send_reply(c->socket, &x.reply, x.reply_frame, x.descriptor) : 0;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ops/batch.h"
-#include "spin/spin.h"
 #include "store/names.h"
+#include "system/spin.h"
 #include "wire/frame.h"
 
 typedef struct server server;

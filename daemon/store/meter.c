@@ -1,15 +1,11 @@
 #include "store/meter.h"
 
-#include <time.h>
-
 const uint64_t latency_bounds[LATENCY_BOUNDS] = {10000,     30000,     100000,     300000,
                                                  1000000,   3000000,   10000000,   30000000,
                                                  100000000, 300000000, 1000000000, 10000000000};
 
 uint64_t meter_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return clock_ns(CLOCK_MONOTONIC_COARSE);
 }
 
 void meter_latency(meter *m, unsigned kind, uint64_t nanoseconds) {

@@ -8,11 +8,11 @@
 
 #include "backend.h"
 #include "store/hash.h"
+#include "system/clock.h"
 
 #define REQUEST_KINDS 64 /* field numbers of Request; 0 stands for one that could not be read */
 #define STATUS_CODES 32
 #define LATENCY_BOUNDS 12
-#define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
 
 extern const uint64_t latency_bounds[LATENCY_BOUNDS]; /* in nanoseconds, ascending */
 

@@ -4,17 +4,17 @@
 #include <semaphore.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
-#include <time.h>
 #include <utlist.h>
 
 #include "store/tenant.h"
+#include "system/spin.h"
 
 #define MAX_ROUTES 8 /* views of one block; while all are busy, another is read without company */
 #define LONE_LEGS 4  /* that a driver with no company takes at once */
 #define LINGER_NANOSECONDS 45000   /* with the time to wake, about 50 microseconds */
 #define RECENT_NANOSECONDS 5000000 /* after this, the last leg's riders are no longer expected */
 
-/* A request on its way, on its own thread's stack. That thread sleeps on `called` until the rider
+/* A request on its way, on its own thread's stack. That thread waits on `called` until the rider
  * has left or must drive, and meanwhile the driver may use its stream. */
 typedef struct rider {
     struct rider *prev, *next;
@@ -36,12 +36,12 @@ typedef struct route {
     int64_t next_leg;
     fence *last_leg; /* after all that has been launched, or NULL if that is over */
 
-    /* These are under the lock. */
+    /* These are under the lock. A driver that lingers polls the two counts without it. */
     bool driven;
     rider *waiting;
-    int waiting_queries;
+    atomic_int waiting_queries;
     const lane *expected[SWEEP_MAX_QUERIES]; /* left after the last leg; only ever compared */
-    int expected_count;
+    atomic_int expected_count;
     uint64_t launched_at;
     pthread_cond_t gathered;
 } route;
@@ -56,12 +56,6 @@ typedef struct driver {
     route *route;
     pthread_mutex_t *lock; /* NULL on a route that no one else can find */
 } driver;
-
-static uint64_t now(void) {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return (uint64_t)t.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)t.tv_nsec;
-}
 
 static void drop_fence(backend *b, fence **f) {
     if (*f) b->ops->fence_free(b, *f);
@@ -149,7 +143,7 @@ static int queries_aboard(const route *r) {
 }
 
 static bool expects_others(route *r, const lane *own) {
-    if (now() - r->launched_at > RECENT_NANOSECONDS) r->expected_count = 0;
+    if (steady_ns() - r->launched_at > RECENT_NANOSECONDS) r->expected_count = 0;
     return r->expected_count > 1 || (r->expected_count == 1 && r->expected[0] != own);
 }
 
@@ -166,12 +160,18 @@ static void arrive(route *r, rider *x) {
     if (has_gathered(r)) pthread_cond_signal(&r->gathered);
 }
 
+static bool probe_gathered(void *r) {
+    return has_gathered(r);
+}
+
 /* Gives those who have just left a moment to come back with their next queries. */
 static void linger(const driver *d) {
-    const uint64_t end = now() + LINGER_NANOSECONDS;
-    const struct timespec deadline = {(time_t)(end / NANOSECONDS_PER_SECOND),
-                                      (long)(end % NANOSECONDS_PER_SECOND)};
-    prctl(PR_SET_TIMERSLACK, 1); /* by default, this thread's timers may be 50 microseconds late */
+    static _Thread_local spinner spun;
+    const struct timespec deadline = deadline_after(CLOCK_MONOTONIC, LINGER_NANOSECONDS);
+    pthread_mutex_unlock(d->lock);
+    if (!spin_until(&spun, LINGER_NANOSECONDS, probe_gathered, d->route))
+        prctl(PR_SET_TIMERSLACK, 1); /* by default, a timer may be 50 microseconds late */
+    pthread_mutex_lock(d->lock);
     while (!has_gathered(d->route) &&
            pthread_cond_timedwait(&d->route->gathered, d->lock, &deadline) != ETIMEDOUT)
         continue;
@@ -293,7 +293,7 @@ static void see_off(const driver *d, bool driver_leaves) {
     route *r = d->route;
     rider *leaving = alight(d, driver_leaves), *heir = NULL, *x, *next;
     pthread_mutex_lock(d->lock);
-    r->launched_at = now();
+    r->launched_at = steady_ns();
     r->expected_count = 0;
     DL_FOREACH (leaving, x)
         r->expected[r->expected_count++] = x->lane;
@@ -340,6 +340,17 @@ static ad_status drive(const driver *d, ad_error *err) {
 
 /* ---- Riding -------------------------------------------------------------------------------- */
 
+static bool take_call(void *called) {
+    return sem_trywait(called) == 0;
+}
+
+/* A GPU may stand idle until an heir takes over, or until one who left is back. */
+static void await_call(rider *self) {
+    static _Thread_local spinner spun;
+    if (!spin_until(&spun, SPIN_FOR_WORK_NS, take_call, &self->called))
+        TEMP_FAILURE_RETRY(sem_wait(&self->called));
+}
+
 static ad_status ride_alone(rider *self, ad_error *err) {
     route own = {0};
     lay_route(&own, self->lane->stream->backend, &self->request->table);
@@ -368,7 +379,7 @@ static ad_status ride_shared(rider *self, ad_error *err) {
     } else if (r && !caught_up) {
         r->expected[0] = l;
         r->expected_count = 1;
-        r->launched_at = now();
+        r->launched_at = steady_ns();
         r = NULL;
     }
     const bool drives = r && !r->driven;
@@ -379,7 +390,7 @@ static ad_status ride_shared(rider *self, ad_error *err) {
     pthread_mutex_unlock(&all->lock);
 
     if (!r) return ride_alone(self, err);
-    if (!drives) TEMP_FAILURE_RETRY(sem_wait(&self->called));
+    if (!drives) await_call(self);
     return drives || self->must_drive ? drive(&(driver){self, r, &all->lock}, err) : AD_OK;
 }
 

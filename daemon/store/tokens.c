@@ -5,8 +5,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/random.h>
-#include <time.h>
 #include <utlist.h>
+
+#include "system/clock.h"
 
 #define DEFAULT_SECONDS 600
 #define WHEEL_SECONDS (1 << 17)
@@ -37,9 +38,7 @@ struct tokens {
 };
 
 static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    return seconds_of(steady_ns());
 }
 
 tokens *tokens_create(void) {

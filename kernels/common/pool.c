@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "spin/spin.h"
+#include "system/spin.h"
 
 #define GUESTS_PER_SLOT 4
 #define MAX_GUESTS 64 /* OpenBLAS has buffers for only so many callers */

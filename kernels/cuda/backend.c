@@ -8,7 +8,7 @@
 #include "cuda/order.h"
 #include "cuda/pick.h"
 #include "cuda/runtime.h"
-#include "rules/cuda_hints.h"
+#include "system/cuda_hints.h"
 
 /* On an H100 about 90 microseconds: time for a client to come back with its next query. */
 #define SWEEP_LEG_BYTES (INT64_C(256) << 20)

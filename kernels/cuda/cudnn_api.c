@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "rules/cuda_hints.h"
+#include "system/cuda_hints.h"
 
 /* The functions are in the first. It would load the others on first use, and fail only then.
  * libcudnn.so.9 is left out: it only forwards calls, and aborts if it cannot. */

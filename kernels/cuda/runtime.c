@@ -95,3 +95,12 @@ bool cuda_event_passed(cudaEvent_t event) {
     if (error != cudaSuccess) cudaGetLastError();
     return error != cudaErrorNotReady;
 }
+
+static bool has_passed(void *event) {
+    return cuda_event_passed(event);
+}
+
+cudaError_t cuda_event_await(cudaEvent_t event, spinner *spun) {
+    spin_until(spun, SPIN_FOR_WORK_NS, has_passed, event);
+    return cudaEventSynchronize(event);
+}

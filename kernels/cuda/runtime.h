@@ -6,7 +6,7 @@
 #include "cuda/cache.h"
 #include "cuda/disk_cache.h"
 #include "cuda/kernel.h"
-#include "spin/spin.h"
+#include "system/spin.h"
 
 typedef struct cuda_backend {
     backend base;
@@ -56,6 +56,7 @@ ad_status cuda_check_alive(stream *s, ad_error *err);
 
 ad_status cuda_event_create(cudaEvent_t *event, ad_error *err);
 bool cuda_event_passed(cudaEvent_t event);
+cudaError_t cuda_event_await(cudaEvent_t event, spinner *spun); /* polls before it sleeps */
 
 /* The real floating dtypes that the libraries take on this GPU. */
 uint32_t cuda_float_dtypes(const cuda_backend *cuda);

@@ -63,13 +63,8 @@ static ad_status check_copy(cudaError_t error, ad_error *err) {
     return cuda_check(error, "copying between host and device", err);
 }
 
-static bool has_passed(void *event) {
-    return cuda_event_passed(event);
-}
-
 static ad_status await_chunk(stream *s, cudaEvent_t copied, ad_error *err) {
-    spin_until(&((cuda_stream *)s)->spinner, SPIN_FOR_WORK_NS, has_passed, copied);
-    return check_copy(cudaEventSynchronize(copied), err);
+    return check_copy(cuda_event_await(copied, &((cuda_stream *)s)->spinner), err);
 }
 
 static ad_status upload(stage *st, stream *s, char *to, const char *from, size_t bytes,

@@ -82,8 +82,9 @@ ad_status cuda_fence_join(stream *s, fence *f, ad_error *err) {
 }
 
 ad_status cuda_fence_wait(backend *b, fence *f, ad_error *err) {
+    static _Thread_local spinner spun;
     cuda_enter(b);
-    return cuda_check(cudaEventSynchronize(f->event), "running queued work", err);
+    return cuda_check(cuda_event_await(f->event, &spun), "running queued work", err);
 }
 
 bool cuda_fence_passed(backend *b, fence *f) {

@@ -9,7 +9,7 @@ target_link_options(fuzz_harness PUBLIC LINKER:--wrap=device_open,--wrap=server_
                     LINKER:--wrap=scratch_budget,--wrap=getpwnam_r)
 
 if(ARRAYD_LIBFUZZER)
-  foreach(library daemon_core wire rules file_headers)
+  foreach(library daemon_core wire system rules file_headers)
     target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link -fprofile-instr-generate
                                               -fcoverage-mapping)
   endforeach()

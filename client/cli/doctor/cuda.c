@@ -1,12 +1,12 @@
 /* The GPU, its driver and CUDA's libraries, examined with no daemon. Libraries are loaded by name,
  * so arrayctl depends on none of them. */
 #include "doctor.h"
-#include "rules/cuda_hints.h"
 #include "rules/error.h"
+#include "system/cuda_hints.h"
+#include "system/gpus.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <glob.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
@@ -17,39 +17,11 @@
 #define DRIVER_FIX \
     "Install NVIDIA driver 580 or later. In a container, ask the runtime for the GPU."
 
-enum { NEEDED_CUDA = 13000, NVIDIA = 0x10de, DISPLAY_CLASS = 0x03 };
-
-/* Empty if it cannot be read. */
-static short_text first_line(const char *directory, const char *name) {
-    char path[PATH_MAX];
-    short_text line = {""};
-    snprintf(path, sizeof path, "%s/%s", directory, name);
-    FILE *file = fopen(path, "re");
-    if (file && fgets(line.text, sizeof line.text, file))
-        line.text[strcspn(line.text, "\n")] = '\0';
-    if (file) fclose(file);
-    return line;
-}
-
-/* The bus comes first, because it also shows a GPU that has no driver. */
-static size_t count_gpus(void) {
-    glob_t found = {0};
-    size_t count = 0;
-    glob("/sys/bus/pci/devices/*", 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        count +=
-            strtol(first_line(found.gl_pathv[i], "vendor").text, NULL, 16) == NVIDIA &&
-            strtol(first_line(found.gl_pathv[i], "class").text, NULL, 16) >> 16 == DISPLAY_CLASS;
-    globfree(&found);
-    if (count > 0) return count;
-    glob("{/dev/nvidia[0-9]*,/usr/lib/wsl/lib/libcuda.so.1}", GLOB_BRACE, NULL, &found);
-    count = found.gl_pathc;
-    globfree(&found);
-    return count;
-}
+enum { NEEDED_CUDA = 13000 };
 
 bool check_for_gpu(bool daemon_on_cpu) {
-    const size_t count = count_gpus();
+    const gpu_census gpus = count_gpus();
+    const size_t count = gpus.on_bus > 0 ? gpus.on_bus : gpus.served;
     if (count == 0)
         finding(NOTE, "gpu", NULL, "this machine shows no NVIDIA GPU, so CUDA was not checked");
     else if (daemon_on_cpu)
@@ -95,7 +67,7 @@ static void check_driver(void) {
     }
     int version = 0;
     get_version(&version);
-    const short_text release = first_line("/sys/module/nvidia", "version");
+    const short_text release = read_attribute("/sys/module/nvidia", "version");
     const bool too_old = version > 0 && version < NEEDED_CUDA;
     if (version > 0)
         finding(too_old ? FAILURE : PASS, "driver", too_old ? DRIVER_FIX : NULL,

@@ -2,13 +2,15 @@
  *
  * Needs:     from the prelude: KEY, the type of queries and scores; the table's ELEMENT and
  *            ELEMENT_BYTES; ROWS_ARE_CONTIGUOUS; ROWS_ARE_ALIGNED, if they start and end on 16
- * bytes. QUERIES floats of shared memory for each element of a row, in whole steps. Mapping:   a
- * warp takes a tile of 32 rows, and loads each step while it multiplies the one before. Where rows
- * are contiguous, 8 lanes share 8 rows and read a 128-byte line of each, so that one load of a
- * query from shared memory feeds 32 multiply-adds; three rounds of shuffles then leave each lane
- * with one row's totals. Otherwise a lane has its own row. Numerics:  a lane adds its terms in
- * order with fused multiply-adds, and the 8 lanes' sums meet in one fixed tree. Neither depends on
- * QUERIES, on the seat or on alignment. Reference: tests/support/sweep_reference.h */
+ *            bytes. QUERIES floats of shared memory for each element of a row, in whole steps.
+ * Mapping:   a warp takes a tile of 32 rows, and loads each step while it multiplies the one
+ *            before. Where rows are contiguous, 8 lanes share 8 rows and read a 128-byte line of
+ *            each, so that one load of a query from shared memory feeds 32 multiply-adds; three
+ *            rounds of shuffles then leave each lane with one row's totals. Otherwise a lane has
+ *            its own row.
+ * Numerics:  a lane adds its terms in order with fused multiply-adds, and the 8 lanes' sums meet in
+ *            one fixed tree. Neither depends on QUERIES, on the seat or on alignment.
+ * Reference: tests/support/sweep_reference.h */
 #include "order.cuh"
 #include "sweep_params.h"
 

@@ -1,22 +1,17 @@
-#include "spin/spin.h"
+#include "system/spin.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "system/clock.h"
 
 #define LOAD_LASTS_NS 200000
 #define DISPLACED_NS 50000 /* a turn of the loop takes this long only if another thread ran */
 #define MAX_PENALTY 256
-
-static uint64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 /* The kernel's count of runnable threads, this one included, stands before the slash. */
 static bool cores_are_free(void) {
@@ -32,8 +27,8 @@ static bool cores_are_free(void) {
 }
 
 static bool poll_while_free(spinner *s, uint64_t limit_ns, spin_probe *done, void *context) {
-    const uint64_t began = now_ns();
-    for (uint64_t before = began, now = began; now - began < limit_ns; now = now_ns()) {
+    const uint64_t began = steady_ns();
+    for (uint64_t before = began, now = began; now - began < limit_ns; now = steady_ns()) {
         if (now - before > DISPLACED_NS) return false;
         before = now;
         if (done(context)) return true;
