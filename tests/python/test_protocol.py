@@ -120,6 +120,19 @@ def test_a_failed_queued_write_poisons_every_view_of_its_target(client):
         client.download(view)
 
 
+@pytest.mark.parametrize("source", [{"data": b"short"}, {"staged": True}])
+def test_a_new_array_whose_first_write_fails_cannot_be_read(client, source):
+    """It is not zeroed if a queued write is to fill it, so it holds what the memory held before."""
+    client.send(
+        op_request("ALLOC", [], [1], form=form("uint8", [64])),
+        op_request("FLIP", [1], [2]),
+        {"write": {"handle": 1, "count": 64} | source},
+    )
+    for request in read(1, 64), read(2, 64), {"export_storage": {"handle": 1}}:
+        with pytest.raises(DaemonError, match="PROTOCOL_ERROR write"):
+            client.call(request)
+
+
 def test_sync_reports_a_queued_failure_once(folder):
     with Daemon(folder, "--user-quota", "1M") as daemon, Client(daemon.socket) as client:
         client.send(op_request("ALLOC", [], [1], form=form("uint8", [2 * MIB])))
