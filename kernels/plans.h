@@ -148,8 +148,8 @@ typedef struct bracket_plan {
 } bracket_plan;
 
 /* Pairs direct[i], for every index i, with the element of `picked` that lies picks[i] * step beyond
- * picked[i]. The two have one dtype; picks are int32, uint32 or int64, and pick_position() reads
- * them. The rank is at least 1.
+ * picked[i]. The two have one dtype; picks are any integers but uint64, and pick_position()
+ * reads them. The rank is at least 1.
  *
  * gather copies from `picked` to `direct`. A pick out of range counts as 0. */
 typedef struct pick_plan {

@@ -184,12 +184,13 @@ static ad_status bins_needed(job *j, const op_node *node, const tensor *x, int64
 ad_status lower_bincount(job *j, const op_node *node, const tensor *in, const tensor *out) {
     (void)out;
     int64_t length = node->params.indexing.bins;
-    tensor bins;
+    tensor bins, x = *in;
     const bool any = desc_size(&in->desc) > 0;
-    if (any) TRY(bins_needed(j, node, in, &length));
+    if (any && x.desc.dtype == AD_BOOL) TRY(lower_pack_unique(j, &x, AD_UINT8, 1));
+    if (any) TRY(bins_needed(j, node, &x, &length));
     TRY(job_output(j, 0, 1, &length, &bins));
     if (!any) return lower_fill(j, &bins, ad_int(0));
-    return tally(j, &bins, in, node->input_count == 2 ? &in[1] : NULL);
+    return tally(j, &bins, &x, node->input_count == 2 ? &in[1] : NULL);
 }
 
 /* NumPy's edges are those of linspace, rounded to a floating x's dtype. A value lies in the bin on

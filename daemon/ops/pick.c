@@ -6,13 +6,6 @@
 #include "common/pick_plan.h"
 #include "ops/fold.h"
 
-/* Primitives read three dtypes of picks. */
-static ad_status prepare_picks(job *j, tensor *picks) {
-    if (picks->desc.dtype == AD_UINT64) picks->desc.dtype = AD_INT64;
-    if (ad_dtype_size(picks->desc.dtype) >= sizeof(int32_t)) return AD_OK;
-    return lower_pack_unique(j, picks, AD_INT32, picks->desc.rank);
-}
-
 static void plan_picks(const tensor *direct, const tensor *picked, int axis, const tensor *picks,
                        pick_plan *plan) {
     tensor first = *picked;
@@ -22,6 +15,7 @@ static void plan_picks(const tensor *direct, const tensor *picked, int axis, con
     map_operand_set(&plan->direct, direct, &direct->desc);
     map_operand_set(&plan->picked, &first, &direct->desc);
     map_operand_set(&plan->picks, picks, &direct->desc);
+    if (picks->desc.dtype == AD_UINT64) plan->picks.dtype = AD_INT64;
     plan->length = picked->desc.dim[axis];
     plan->step = picked->desc.stride[axis];
 }
@@ -29,15 +23,10 @@ static void plan_picks(const tensor *direct, const tensor *picked, int axis, con
 ad_status lower_pick(job *j, const tensor *out, const tensor *source, int axis,
                      const tensor *picks) {
     if (desc_size(&out->desc) == 0) return AD_OK;
-    const int mark = job_mark(j);
-    tensor ready = *picks;
-    TRY(prepare_picks(j, &ready));
     pick_plan plan;
-    plan_picks(out, source, axis, &ready, &plan);
+    plan_picks(out, source, axis, picks, &plan);
     pick_plan_simplify(&plan);
-    TRY(LAUNCH(j, gather, &plan));
-    job_rewind(j, mark);
-    return AD_OK;
+    return LAUNCH(j, gather, &plan);
 }
 
 /* A rank-1 tensor laid along `axis` of `rank` axes. */
@@ -72,9 +61,12 @@ ad_status lower_largest_pick(job *j, const tensor *picks, int64_t bias, const te
     tensor distinct = *picks;
     for (int axis = 0; axis < distinct.desc.rank; axis++)
         if (distinct.desc.stride[axis] == 0) distinct.desc.dim[axis] = 1;
+    if (distinct.desc.dtype == AD_INT64) distinct.desc.dtype = AD_UINT64; /* spares a cast */
+    if (bias == 0 && dtype_kind_of(distinct.desc.dtype) != KIND_SIGNED)
+        return lower_reduce(j, &(fold){FOLD_MAX, EVERY_AXIS, NULL, 1, &distinct}, out);
     expression e;
     expr_init(&e);
-    const int pick = expr_cast(&e, expr_input(&e, 0, picks->desc.dtype), AD_UINT64);
+    const int pick = expr_cast(&e, expr_input(&e, 0, distinct.desc.dtype), AD_UINT64);
     expr_finish(&e, expr_binary(&e, AD_ADD, pick, expr_constant(&e, ad_int(bias), AD_UINT64)));
     return lower_reduce(j, &(fold){FOLD_MAX, EVERY_AXIS, &e, 1, &distinct}, out);
 }
@@ -125,7 +117,6 @@ ad_status lower_put_list(job *j, const tensor *target, int axis, const tensor *p
         count = MIN(picks->desc.dim[0] - first, MAX_SCATTER_PICKS);
         desc_narrow(&some_picks.desc, 0, first, count, 1);
         desc_narrow(&some_values.desc, axis, first, count, 1);
-        TRY(prepare_picks(j, &some_picks));
         TRY(launch_scatter(j, target, axis, &some_picks, &some_values, mode));
         job_rewind(j, mark);
     }

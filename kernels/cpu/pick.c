@@ -5,10 +5,14 @@
 #include "common/pick.h"
 #include "common/pick_plan.h"
 #include "cpu/gather.h"
+#include "cpu/loops.h"
 
 #define TASK_ELEMENTS (1 << 16)
-#define ROUND_ELEMENTS (1 << 18) /* of a scatter in order, for each of its tasks */
-#define CACHED_BYTES (1 << 20)   /* a larger table is worth prefetching from */
+#define CACHED_BYTES (1 << 20) /* a larger table is worth prefetching from */
+
+/* Of a scatter in order, for each of its tasks: single elements, and those of wide rows. */
+#define ROUND_ELEMENTS (1 << 18)
+#define WIDE_ROUND_ELEMENTS (1 << 21)
 
 /* Far enough that memory has answered when an element's turn comes. */
 #define ROWS_AHEAD 16
@@ -80,9 +84,15 @@ static void walk(const pick_plan *plan, share part, matrix_fn *visit) {
 
 /* Volatile, so that what was found in range is what is used, even if another process writes it. */
 INLINE int64_t load_pick(const char *at, ad_dtype dtype) {
-    return dtype == AD_INT64   ? *(const volatile int64_t *)at
-           : dtype == AD_INT32 ? (int64_t) * (const volatile int32_t *)at
-                               : (int64_t) * (const volatile uint32_t *)at;
+    if (__builtin_expect(dtype == AD_INT64, 1)) return *(const volatile int64_t *)at;
+    switch (dtype) {
+    case AD_INT8: return (int64_t) * (const volatile int8_t *)at;
+    case AD_UINT8: return *(const volatile uint8_t *)at;
+    case AD_INT16: return *(const volatile int16_t *)at;
+    case AD_UINT16: return *(const volatile uint16_t *)at;
+    case AD_INT32: return *(const volatile int32_t *)at;
+    default: return *(const volatile uint32_t *)at;
+    }
 }
 
 INLINE char *picked_row(const matrix *m, int64_t row) {
@@ -108,10 +118,9 @@ INLINE void gather_rows(const matrix m, int64_t size) {
     }
 }
 
-/* Whether each row is a plain list of picks into one contiguous table. */
+/* Whether each row is a plain list of int64 picks into one contiguous table. */
 INLINE bool is_plain(const matrix *m, int64_t size) {
-    return m->pick_dtype == AD_INT64 && m->picks.col == sizeof(int64_t) && m->picked.col == 0 &&
-           m->step == size;
+    return m->picks.col == sizeof(int64_t) && m->picked.col == 0 && m->step == size;
 }
 
 /* Spells out what is_plain() found, for the compiler to build on. */
@@ -121,6 +130,21 @@ INLINE matrix as_plain(matrix m, int64_t size) {
     m.step = size;
     return m;
 }
+
+/* Calls each(matrix, arguments..., pick dtype), with the common dtypes as constants. */
+#define FOR_PICK_DTYPE(each, m, size, ...)                     \
+    switch ((m)->pick_dtype) {                                 \
+    case AD_UINT8: each(*(m), __VA_ARGS__, AD_UINT8); break;   \
+    case AD_INT32: each(*(m), __VA_ARGS__, AD_INT32); break;   \
+    case AD_UINT32: each(*(m), __VA_ARGS__, AD_UINT32); break; \
+    case AD_INT64:                                             \
+        if (is_plain(m, size))                                 \
+            each(as_plain(*(m), size), __VA_ARGS__, AD_INT64); \
+        else                                                   \
+            each(*(m), __VA_ARGS__, AD_INT64);                 \
+        break;                                                 \
+    default: each(*(m), __VA_ARGS__, (m)->pick_dtype);         \
+    }
 
 /* How many picks of a row are worth looking ahead from. A prefetch cannot fault, so its address
  * needs no check. */
@@ -145,12 +169,22 @@ INLINE void gather_one(const matrix *m, char *out, const char *table, const char
     memcpy(out, table + pick * m->step, (size_t)size);
 }
 
+/* Where each row picks most of a small table of its own, the bytes of that table; otherwise 0. The
+ * processor cannot foresee reads in such an order, so the next table is fetched in its own. */
+INLINE int64_t own_table_bytes(const matrix *m) {
+    const int64_t bytes = m->length * m->step;
+    const bool own = m->picked.row != 0 && m->picked.col == 0;
+    return own && bytes <= min64(CACHED_BYTES / 8, m->cols * CACHE_LINE) ? bytes : 0;
+}
+
 INLINE void gather_each(const matrix m, int64_t size, ad_dtype pick_dtype) {
-    const int64_t early = cols_with_prefetch(&m);
+    const int64_t early = cols_with_prefetch(&m), table_bytes = own_table_bytes(&m);
     for (int64_t row = 0; row < m.rows; row++) {
         char *out = m.direct.at + row * m.direct.row;
         const char *table = m.picked.at + row * m.picked.row;
         const char *picks = m.picks.at + row * m.picks.row;
+        for (int64_t at = 0; at < table_bytes && row + 1 < m.rows; at += CACHE_LINE)
+            __builtin_prefetch(table + m.picked.row + at);
         int64_t col = 0;
         for (; col < early; col++) {
             prefetch_pick(&m, table + (col + PICKS_AHEAD) * m.picked.col, picks + col * m.picks.col,
@@ -168,14 +202,8 @@ INLINE void gather_each(const matrix m, int64_t size, ad_dtype pick_dtype) {
 INLINE void gather_sized(const matrix *m, int64_t size) {
     if (m->picks.col == 0)
         gather_rows(*m, size);
-    else if (is_plain(m, size))
-        gather_each(as_plain(*m, size), size, AD_INT64);
-    else if (m->pick_dtype == AD_INT64)
-        gather_each(*m, size, AD_INT64);
-    else if (m->pick_dtype == AD_INT32)
-        gather_each(*m, size, AD_INT32);
     else
-        gather_each(*m, size, AD_UINT32);
+        FOR_PICK_DTYPE(gather_each, m, size, size)
 }
 
 static void gather_matrix(const matrix *m) {
@@ -215,10 +243,8 @@ INLINE void put(char *to, const char *from, int64_t size, ad_dtype added) {
 INLINE void put_row(const matrix *m, char *to, const char *from, int64_t size, ad_dtype added) {
     if (!added) {
         copy_row(to, m->picked.col, from, m->direct.col, m->cols, size);
-    } else if (m->picked.col == size && m->direct.col == size) {
-        INDEPENDENT
-        for (int64_t col = 0; col < m->cols; col++)
-            put(to + col * size, from + col * size, size, added);
+    } else if (m->picked.col == size && m->direct.col == size && m->cols * size >= CACHE_LINE) {
+        function_loop(AD_ADD, added)(to, to, from, NULL, m->cols);
     } else {
         for (int64_t col = 0; col < m->cols; col++)
             put(to + col * m->picked.col, from + col * m->direct.col, size, added);
@@ -268,14 +294,8 @@ INLINE void scatter_each(const matrix m, int64_t size, ad_dtype added, ad_dtype 
 INLINE void scatter_typed(const matrix *m, int64_t size, ad_dtype added) {
     if (m->picks.col == 0)
         scatter_rows(*m, size, added);
-    else if (is_plain(m, size))
-        scatter_each(as_plain(*m, size), size, added, AD_INT64);
-    else if (m->pick_dtype == AD_INT64)
-        scatter_each(*m, size, added, AD_INT64);
-    else if (m->pick_dtype == AD_INT32)
-        scatter_each(*m, size, added, AD_INT32);
     else
-        scatter_each(*m, size, added, AD_UINT32);
+        FOR_PICK_DTYPE(scatter_each, m, size, size, added)
 }
 
 static void assign_matrix(const matrix *m) {
@@ -321,14 +341,59 @@ static ad_status scatter_in_order(stream *s, scatter_job *job, ad_error *err) {
         pairs->picks.stride[last] == 0 &&
         pairs->dim[last] * (int64_t)ad_dtype_size(pairs->direct.dtype) >= 2 * CACHE_LINE;
     job->owners = wide ? cpu_width(s, min64(pairs->length, divide_up(size, TASK_ELEMENTS))) : 1;
+    const int64_t round = wide ? WIDE_ROUND_ELEMENTS : ROUND_ELEMENTS;
     for (job->first = 0; job->first < size; job->first = job->end) {
-        job->end = min64(job->first + (int64_t)ROUND_ELEMENTS * job->owners, size);
+        job->end = min64(job->first + round * job->owners, size);
         TRY(cpu_run(s, job->owners, scatter_owned_task, job, err));
     }
     return AD_OK;
 }
 
+/* Integers add up alike in any order, so each worker can count into a table of its own. */
+typedef struct tally_job {
+    const pick_plan *pairs;
+    char *tables;
+    int64_t table_bytes;
+} tally_job;
+
+static void tally_task(void *context, int64_t index, int worker) {
+    const tally_job *job = context;
+    pick_plan own = *job->pairs;
+    own.picked.data = job->tables + worker * job->table_bytes;
+    walk(&own, task_share(&own, index), add_matrix);
+}
+
+static int64_t tally_bytes(const pick_plan *pairs) {
+    return round_up(pairs->length * (int64_t)ad_dtype_size(pairs->picked.dtype), 2 * CACHE_LINE);
+}
+
+/* How many workers have enough to count to repay clearing and adding a table each. */
+static int tally_workers(const stream *s, const scatter_plan *plan) {
+    const pick_plan *pairs = &plan->pairs;
+    const bool suits = plan->mode == SCATTER_ADD && pairs->rank == 1 && pairs->step == 1 &&
+                       dtype_is_integer(pairs->picked.dtype) && tally_bytes(pairs) <= CACHED_BYTES;
+    const int workers = suits ? cpu_width(s, task_count(pairs)) : 0;
+    return pairs->length * workers <= pairs->dim[0] ? workers : 0;
+}
+
+static ad_status tally(stream *s, const pick_plan *pairs, int workers, ad_error *err) {
+    const size_t bytes = (size_t)(tally_bytes(pairs) * workers);
+    void *tables;
+    TRY(cpu_alloc(s, bytes, &tables, err));
+    tally_job job = {pairs, memset(tables, 0, bytes), tally_bytes(pairs)};
+    const ad_status status = cpu_run(s, task_count(pairs), tally_task, &job, err);
+    block_loop *add = function_loop(AD_ADD, pairs->picked.dtype);
+    for (int i = 0; status == AD_OK && i < workers; i++)
+        add(pairs->picked.data, pairs->picked.data, job.tables + i * job.table_bytes, NULL,
+            pairs->length);
+    cpu_release(s, tables, bytes);
+    return status;
+}
+
 ad_status cpu_scatter(stream *s, const scatter_plan *plan, ad_error *err) {
+    const int workers = tally_workers(s, plan);
+    if (workers > 1) return tally(s, &plan->pairs, workers, err);
+
     scatter_job job = {plan->pairs, plan->mode == SCATTER_ADD ? add_matrix : assign_matrix};
     int place = 0; /* of the list's axis, so that the target is walked in the order of memory */
     while (place + 1 < job.pairs.rank && job.pairs.picked.stride[place + 1] > llabs(job.pairs.step))

@@ -159,7 +159,8 @@ TEST(unique_bincount_and_histogram_agree) {
     ASSERT_SHAPE(counts, AD_SHAPE(BINS));
     assert_bytes(counts, expected);
     assert_bytes(inverse, numbers);
-    assert_bytes(MUST(ad_bincount(x, BINS)), expected);
+    for (ad_dtype dtype = AD_INT8; dtype <= AD_UINT64; dtype++)
+        assert_bytes(MUST(ad_bincount(ad_cast(x, dtype), BINS)), expected);
     assert_bytes(MUST(ad_histogram(x, BINS - 20, 10, BINS - 10.001)), expected + 10);
     free(numbers);
 }
