@@ -32,6 +32,14 @@ def power(a, b):
     return np.where(negative & (a != 1) & (a != -1), 0, result)
 
 
+def acosh(x):
+    """The standard has NaN + i pi/2 for 0 + i NaN, where some C libraries leave both parts NaN."""
+    result = np.acosh(x)
+    if x.dtype.kind == "c":
+        result.imag = np.where((x.real == 0) & np.isnan(x.imag), np.acos(x.real), result.imag)
+    return result
+
+
 def expm1(x):
     """NumPy's complex one loses the standard's special cases."""
     if x.dtype.kind != "c":
@@ -95,7 +103,7 @@ DTYPE_LIKE = {
 }
 VALUES = {
     **DTYPE_LIKE,
-    **{f.__name__: f for f in (expm1, gelu, log1p, reciprocal, sign, tanh)},
+    **{f.__name__: f for f in (acosh, expm1, gelu, log1p, reciprocal, sign, tanh)},
     "erf": lambda x: erf(x.astype(float)),
     "nextafter": lambda a, b: np.where(a == b, b, np.nextafter(a, b)),
     "pow": power,
