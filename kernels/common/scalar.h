@@ -97,7 +97,8 @@ SCALAR f32 widen_f16(f16 x) {
     const u32 magnitude = x & 0x7fffU;
     const u32 normal = (magnitude << 13) + (magnitude >= 0x7c00 ? 224U << 23 : 112U << 23);
     const u32 subnormal = bits_of_f32((f32)(i32)magnitude * 0x1p-24F);
-    return f32_of_bits((x & 0x8000U) << 16 | (magnitude < 0x400 ? subnormal : normal));
+    const u32 quiet = magnitude > 0x7c00 ? 1U << 22 : 0; /* as a processor's own cast makes a NaN */
+    return f32_of_bits((x & 0x8000U) << 16 | quiet | (magnitude < 0x400 ? subnormal : normal));
 }
 
 SCALAR f16 f16_from_f32(f32 x) {
@@ -274,80 +275,103 @@ DEFINE_COMPLEX_CASTS(c64, f32)
         return less_##T(b, a) | isnan_##T(a) ? a : b; \
     }
 
+/* a / b. A CPU has no vector division of integers, and float64's is exact for those of 32 bits. */
+#ifdef __CUDACC__
+#define QUOTIENT(T, a, b) ((T)((a) / (b)))
+#else
+#define QUOTIENT(T, a, b) (sizeof(T) <= 4 ? (T)((f64)(a) / (f64)(b)) : (T)((a) / (b)))
+#endif
+
 /* Arithmetic wraps, so it is done in A, an unsigned type that C does not promote to int. */
-#define DEFINE_INTEGER(T, U, A, is_signed)                                                 \
-    DEFINE_ORDERED(T)                                                                      \
-    SCALAR T negative_##T(T a) {                                                           \
-        return (T)(0 - (A)a);                                                              \
-    }                                                                                      \
-    SCALAR T abs_##T(T a) {                                                                \
-        return less_##T(a, 0) ? negative_##T(a) : a;                                       \
-    }                                                                                      \
-    SCALAR T sign_##T(T a) {                                                               \
-        return (T)(less_##T(0, a) - less_##T(a, 0));                                       \
-    }                                                                                      \
-    SCALAR T relu_##T(T a) {                                                               \
-        return maximum_##T(a, 0);                                                          \
-    }                                                                                      \
-    SCALAR T reciprocal_##T(T a) {                                                         \
-        return abs_##T(a) == 1 ? a : (T)0;                                                 \
-    }                                                                                      \
-    SCALAR T bitwise_invert_##T(T a) {                                                     \
-        return (T)~a;                                                                      \
-    }                                                                                      \
-    SCALAR U sort_key_##T(T a) {                                                           \
-        return (U)((U)a ^ (U)(is_signed) << (8 * sizeof(T) - 1));                          \
-    }                                                                                      \
-    SCALAR U total_order_key_##T(T a) {                                                    \
-        return sort_key_##T(a);                                                            \
-    }                                                                                      \
-    SCALAR T add_##T(T a, T b) {                                                           \
-        return (T)((A)a + (A)b);                                                           \
-    }                                                                                      \
-    SCALAR T subtract_##T(T a, T b) {                                                      \
-        return (T)((A)a - (A)b);                                                           \
-    }                                                                                      \
-    SCALAR T multiply_##T(T a, T b) {                                                      \
-        return (T)((A)a * (A)b);                                                           \
-    }                                                                                      \
-    SCALAR T remainder_##T(T a, T b) {                                                     \
-        if (b == 0 || ((is_signed) && b == (T)-1)) return 0;                               \
-        const T rest = (T)(a % b);                                                         \
-        return rest != 0 && less_##T(rest, 0) != less_##T(b, 0) ? add_##T(rest, b) : rest; \
-    }                                                                                      \
-    LONG_SCALAR T floor_divide_##T(T a, T b) {                                             \
-        if (b == 0 || ((is_signed) && b == (T)-1)) return multiply_##T(a, b);              \
-        return (T)(a / b - (a % b != 0 && less_##T(a, 0) != less_##T(b, 0)));              \
-    }                                                                                      \
-    LONG_SCALAR T pow_##T(T a, T b) {                                                      \
-        A power = 1, base = (A)(less_##T(b, 0) ? reciprocal_##T(a) : a);                   \
-        for (U n = (U)abs_##T(b); n; n >>= 1, base *= base)                                \
-            power *= n & 1 ? base : 1;                                                     \
-        return (T)power;                                                                   \
-    }                                                                                      \
-    SCALAR T bitwise_and_##T(T a, T b) {                                                   \
-        return (T)(a & b);                                                                 \
-    }                                                                                      \
-    SCALAR T bitwise_or_##T(T a, T b) {                                                    \
-        return (T)(a | b);                                                                 \
-    }                                                                                      \
-    SCALAR T bitwise_xor_##T(T a, T b) {                                                   \
-        return (T)(a ^ b);                                                                 \
-    }                                                                                      \
-    SCALAR T shift_left_##T(T a, T b) {                                                    \
-        return (U)b < 8 * sizeof(T) ? (T)((A)a << b) : (T)0;                               \
-    }                                                                                      \
-    SCALAR T shift_right_##T(T a, T b) {                                                   \
-        return (U)b < 8 * sizeof(T) ? (T)(a >> b) : (T)(less_##T(a, 0) ? -1 : 0);          \
+#define DEFINE_INTEGER(T, U, A, is_signed)                                                   \
+    DEFINE_ORDERED(T)                                                                        \
+    SCALAR T negative_##T(T a) {                                                             \
+        return (T)(0 - (A)a);                                                                \
+    }                                                                                        \
+    SCALAR T abs_##T(T a) {                                                                  \
+        return less_##T(a, 0) ? negative_##T(a) : a;                                         \
+    }                                                                                        \
+    SCALAR T sign_##T(T a) {                                                                 \
+        return (T)(less_##T(0, a) - less_##T(a, 0));                                         \
+    }                                                                                        \
+    SCALAR T relu_##T(T a) {                                                                 \
+        return maximum_##T(a, 0);                                                            \
+    }                                                                                        \
+    SCALAR T reciprocal_##T(T a) {                                                           \
+        return abs_##T(a) == 1 ? a : (T)0;                                                   \
+    }                                                                                        \
+    SCALAR T bitwise_invert_##T(T a) {                                                       \
+        return (T)~a;                                                                        \
+    }                                                                                        \
+    SCALAR U sort_key_##T(T a) {                                                             \
+        return (U)((U)a ^ (U)(is_signed) << (8 * sizeof(T) - 1));                            \
+    }                                                                                        \
+    SCALAR U total_order_key_##T(T a) {                                                      \
+        return sort_key_##T(a);                                                              \
+    }                                                                                        \
+    SCALAR T add_##T(T a, T b) {                                                             \
+        return (T)((A)a + (A)b);                                                             \
+    }                                                                                        \
+    SCALAR T subtract_##T(T a, T b) {                                                        \
+        return (T)((A)a - (A)b);                                                             \
+    }                                                                                        \
+    SCALAR T multiply_##T(T a, T b) {                                                        \
+        return (T)((A)a * (A)b);                                                             \
+    }                                                                                        \
+    SCALAR T floor_divide_##T(T a, T b) {                                                    \
+        const b8 may_trap = (b == 0) | ((is_signed) && b == (T)-1);                          \
+        const T divisor = may_trap ? (T)1 : b, whole = QUOTIENT(T, a, divisor);              \
+        const b8 above = (multiply_##T(whole, b) != a) & (less_##T(a, 0) != less_##T(b, 0)); \
+        return may_trap ? multiply_##T(a, b) : subtract_##T(whole, above);                   \
+    }                                                                                        \
+    SCALAR T remainder_##T(T a, T b) {                                                       \
+        return b == 0 ? (T)0 : subtract_##T(a, multiply_##T(floor_divide_##T(a, b), b));     \
+    }                                                                                        \
+    LONG_SCALAR T pow_##T(T a, T b) {                                                        \
+        A power = 1, base = (A)(less_##T(b, 0) ? reciprocal_##T(a) : a);                     \
+        for (U n = (U)abs_##T(b); n; n >>= 1, base *= base)                                  \
+            power *= n & 1 ? base : 1;                                                       \
+        return (T)power;                                                                     \
+    }                                                                                        \
+    SCALAR T bitwise_and_##T(T a, T b) {                                                     \
+        return (T)(a & b);                                                                   \
+    }                                                                                        \
+    SCALAR T bitwise_or_##T(T a, T b) {                                                      \
+        return (T)(a | b);                                                                   \
+    }                                                                                        \
+    SCALAR T bitwise_xor_##T(T a, T b) {                                                     \
+        return (T)(a ^ b);                                                                   \
+    }                                                                                        \
+    SCALAR T shift_left_##T(T a, T b) {                                                      \
+        return (U)b < 8 * sizeof(T) ? (T)((A)a << b) : (T)0;                                 \
+    }                                                                                        \
+    SCALAR T shift_right_##T(T a, T b) {                                                     \
+        return (U)b < 8 * sizeof(T) ? (T)(a >> b) : (T)(less_##T(a, 0) ? -1 : 0);            \
     }
 
-/* fmod() is slow. A quotient below `limit` is right, or one too far, and fma() is then exact. */
-#define DEFINE_FMOD(T, f, limit)                                                           \
-    LONG_SCALAR T fmod_##T(T a, T b) {                                                     \
-        const T whole = trunc##f(a / b), rest = fma##f(-whole, b, a);                      \
-        const b8 overshot = rest != 0 && (rest < 0) != (a < 0);                            \
-        if (!(fabs##f(whole) < (limit)) || rest != rest || overshot) return fmod##f(a, b); \
-        return copysign##f(rest, a);                                                       \
+/* fmod() is slow. A quotient below `limit` is right, or one too far, and fma() is then exact. Where
+ * that does not give the rest, quick_fmod_T() gives NaN. Only fmod_T() branches. */
+#define DEFINE_FMOD(T, f, limit)                                                                   \
+    SCALAR T quick_fmod_##T(T a, T b) {                                                            \
+        const T whole = trunc##f(a / b), rest = fma##f(-whole, b, a);                              \
+        const b8 overshot = (rest != 0) & ((rest < 0) != (a < 0));                                 \
+        const b8 right = (fabs##f(whole) < (limit)) & !overshot;                                   \
+        return right ? copysign##f(rest, a) : (T)f32_of_bits(0x7fc00000);                          \
+    }                                                                                              \
+    LONG_SCALAR T fmod_##T(T a, T b) {                                                             \
+        const T rest = quick_fmod_##T(a, b);                                                       \
+        return rest == rest ? rest : fmod##f(a, b);                                                \
+    }                                                                                              \
+    SCALAR b8 has_wrong_sign_##T(T rest, T b) {                                                    \
+        return (rest != 0) & ((rest < 0) != (b < 0));                                              \
+    }                                                                                              \
+    SCALAR T remainder_from_fmod_##T(T rest, T b) {                                                \
+        return has_wrong_sign_##T(rest, b) ? rest + b : copysign##f(rest, b);                      \
+    }                                                                                              \
+    SCALAR T floor_divide_from_fmod_##T(T rest, T a, T b) {                                        \
+        const T whole = (a - rest) / b - (has_wrong_sign_##T(rest, b) ? 1 : 0); /* or nearly so */ \
+        const T below = floor##f(whole), ratio = a / b;                                            \
+        return b == 0 ? ratio : copysign##f(whole - below > (T)0.5 ? below + 1 : below, ratio);    \
     }
 
 DEFINE_FMOD(f32, f, 0x1p23F)
@@ -355,92 +379,87 @@ DEFINE_FMOD(f64, , 0x1p52)
 
 /* A 16-bit float computes in W, float32, and rounds after every function. `f` is the suffix of W's
  * functions in math.h, and `infinity` the bits of T's. */
-#define DEFINE_FLOAT(T, U, W, f, infinity)                                                        \
-    DEFINE_ORDERED(T)                                                                             \
-    SCALAR U sign_bit_##T(void) {                                                                 \
-        return (U)((U)1 << (8 * sizeof(T) - 1));                                                  \
-    }                                                                                             \
-    SCALAR T negative_##T(T a) {                                                                  \
-        return T##_of_bits((U)(bits_of_##T(a) ^ sign_bit_##T()));                                 \
-    }                                                                                             \
-    SCALAR T abs_##T(T a) {                                                                       \
-        return T##_of_bits((U)(bits_of_##T(a) & ~sign_bit_##T()));                                \
-    }                                                                                             \
-    SCALAR T sqrt_##T(T a) {                                                                      \
-        return T##_from_##W(sqrt##f(widen_##T(a)));                                               \
-    }                                                                                             \
-    SCALAR T floor_##T(T a) {                                                                     \
-        return T##_from_##W(floor##f(widen_##T(a)));                                              \
-    }                                                                                             \
-    SCALAR T ceil_##T(T a) {                                                                      \
-        return T##_from_##W(ceil##f(widen_##T(a)));                                               \
-    }                                                                                             \
-    SCALAR T trunc_##T(T a) {                                                                     \
-        return T##_from_##W(trunc##f(widen_##T(a)));                                              \
-    }                                                                                             \
-    SCALAR T round_##T(T a) {                                                                     \
-        return T##_from_##W(rint##f(widen_##T(a)));                                               \
-    }                                                                                             \
-    SCALAR T reciprocal_##T(T a) {                                                                \
-        return T##_from_##W(1 / widen_##T(a));                                                    \
-    }                                                                                             \
-    SCALAR T relu_##T(T a) {                                                                      \
-        return maximum_##T(a, 0);                                                                 \
-    }                                                                                             \
-    SCALAR b8 signbit_##T(T a) {                                                                  \
-        return bits_of_##T(a) >= sign_bit_##T();                                                  \
-    }                                                                                             \
-    SCALAR b8 isinf_##T(T a) {                                                                    \
-        return bits_of_##T(abs_##T(a)) == (infinity);                                             \
-    }                                                                                             \
-    SCALAR b8 isfinite_##T(T a) {                                                                 \
-        return bits_of_##T(abs_##T(a)) < (infinity);                                              \
-    }                                                                                             \
-    SCALAR T copysign_##T(T a, T b) {                                                             \
-        return T##_of_bits((U)(bits_of_##T(abs_##T(a)) | (bits_of_##T(b) & sign_bit_##T())));     \
-    }                                                                                             \
-    SCALAR T sign_##T(T a) {                                                                      \
-        return isnan_##T(a) ? a : equal_##T(a, 0) ? 0 : copysign_##T(T##_from_##W(1), a);         \
-    }                                                                                             \
-    SCALAR T nextafter_##T(T a, T b) {                                                            \
-        const U step = less_##T(a, b) == less_##T(0, a) ? 1 : (U)-1;                              \
-        const T next = equal_##T(a, 0) ? copysign_##T(T##_of_bits(1), b)                          \
-                                       : T##_of_bits((U)(bits_of_##T(a) + step));                 \
-        return isnan_##T(a) ? a : less_##T(a, b) | less_##T(b, a) ? next : b;                     \
-    }                                                                                             \
-    SCALAR U total_order_key_##T(T a) {                                                           \
-        const U bits = bits_of_##T(a);                                                            \
-        return (U)(bits ^ ((U)(0 - (bits >> (8 * sizeof(T) - 1))) | sign_bit_##T()));             \
-    }                                                                                             \
-    SCALAR U sort_key_##T(T a) {                                                                  \
-        const U magnitude = bits_of_##T(abs_##T(a));                                              \
-        const U key = magnitude == 0 ? sign_bit_##T() : total_order_key_##T(a);                   \
-        return magnitude > (infinity) ? (U)-1 : key;                                              \
-    }                                                                                             \
-    SCALAR T add_##T(T a, T b) {                                                                  \
-        return T##_from_##W(widen_##T(a) + widen_##T(b));                                         \
-    }                                                                                             \
-    SCALAR T subtract_##T(T a, T b) {                                                             \
-        return T##_from_##W(widen_##T(a) - widen_##T(b));                                         \
-    }                                                                                             \
-    SCALAR T multiply_##T(T a, T b) {                                                             \
-        return T##_from_##W(widen_##T(a) * widen_##T(b));                                         \
-    }                                                                                             \
-    SCALAR T divide_##T(T a, T b) {                                                               \
-        return T##_from_##W(widen_##T(a) / widen_##T(b));                                         \
-    }                                                                                             \
-    SCALAR T remainder_##T(T a, T b) {                                                            \
-        const W divisor = widen_##T(b), rest = fmod_##W(widen_##T(a), divisor);                   \
-        if (rest == 0) return T##_from_##W(copysign##f(rest, divisor));                           \
-        return T##_from_##W((rest < 0) != (divisor < 0) ? rest + divisor : rest);                 \
-    }                                                                                             \
-    LONG_SCALAR T floor_divide_##T(T a, T b) {                                                    \
-        const W x = widen_##T(a), y = widen_##T(b);                                               \
-        if (y == 0) return divide_##T(a, b);                                                      \
-        const W rest = fmod_##W(x, y);                                                            \
-        const W whole = (x - rest) / y - (rest != 0 && (rest < 0) != (y < 0)); /* or nearly so */ \
-        const W below = floor##f(whole);                                                          \
-        return T##_from_##W(copysign##f(below + (whole - below > (W)0.5), x / y));                \
+#define DEFINE_FLOAT(T, U, W, f, infinity)                                                    \
+    DEFINE_ORDERED(T)                                                                         \
+    SCALAR U sign_bit_##T(void) {                                                             \
+        return (U)((U)1 << (8 * sizeof(T) - 1));                                              \
+    }                                                                                         \
+    SCALAR T negative_##T(T a) {                                                              \
+        return T##_of_bits((U)(bits_of_##T(a) ^ sign_bit_##T()));                             \
+    }                                                                                         \
+    SCALAR T abs_##T(T a) {                                                                   \
+        return T##_of_bits((U)(bits_of_##T(a) & ~sign_bit_##T()));                            \
+    }                                                                                         \
+    SCALAR T sqrt_##T(T a) {                                                                  \
+        return T##_from_##W(sqrt##f(widen_##T(a)));                                           \
+    }                                                                                         \
+    SCALAR T floor_##T(T a) {                                                                 \
+        return T##_from_##W(floor##f(widen_##T(a)));                                          \
+    }                                                                                         \
+    SCALAR T ceil_##T(T a) {                                                                  \
+        return T##_from_##W(ceil##f(widen_##T(a)));                                           \
+    }                                                                                         \
+    SCALAR T trunc_##T(T a) {                                                                 \
+        return T##_from_##W(trunc##f(widen_##T(a)));                                          \
+    }                                                                                         \
+    SCALAR T round_##T(T a) {                                                                 \
+        return T##_from_##W(rint##f(widen_##T(a)));                                           \
+    }                                                                                         \
+    SCALAR T reciprocal_##T(T a) {                                                            \
+        return T##_from_##W(1 / widen_##T(a));                                                \
+    }                                                                                         \
+    SCALAR T relu_##T(T a) {                                                                  \
+        return maximum_##T(a, 0);                                                             \
+    }                                                                                         \
+    SCALAR b8 signbit_##T(T a) {                                                              \
+        return bits_of_##T(a) >= sign_bit_##T();                                              \
+    }                                                                                         \
+    SCALAR b8 isinf_##T(T a) {                                                                \
+        return bits_of_##T(abs_##T(a)) == (infinity);                                         \
+    }                                                                                         \
+    SCALAR b8 isfinite_##T(T a) {                                                             \
+        return bits_of_##T(abs_##T(a)) < (infinity);                                          \
+    }                                                                                         \
+    SCALAR T copysign_##T(T a, T b) {                                                         \
+        return T##_of_bits((U)(bits_of_##T(abs_##T(a)) | (bits_of_##T(b) & sign_bit_##T()))); \
+    }                                                                                         \
+    SCALAR T sign_##T(T a) {                                                                  \
+        return isnan_##T(a) ? a : equal_##T(a, 0) ? 0 : copysign_##T(T##_from_##W(1), a);     \
+    }                                                                                         \
+    SCALAR T nextafter_##T(T a, T b) {                                                        \
+        const U step = less_##T(a, b) == less_##T(0, a) ? 1 : (U)-1;                          \
+        const T next = equal_##T(a, 0) ? copysign_##T(T##_of_bits(1), b)                      \
+                                       : T##_of_bits((U)(bits_of_##T(a) + step));             \
+        return isnan_##T(a) ? a : less_##T(a, b) | less_##T(b, a) ? next : b;                 \
+    }                                                                                         \
+    SCALAR U total_order_key_##T(T a) {                                                       \
+        const U bits = bits_of_##T(a);                                                        \
+        return (U)(bits ^ ((U)(0 - (bits >> (8 * sizeof(T) - 1))) | sign_bit_##T()));         \
+    }                                                                                         \
+    SCALAR U sort_key_##T(T a) {                                                              \
+        const U magnitude = bits_of_##T(abs_##T(a));                                          \
+        const U key = magnitude == 0 ? sign_bit_##T() : total_order_key_##T(a);               \
+        return magnitude > (infinity) ? (U)-1 : key;                                          \
+    }                                                                                         \
+    SCALAR T add_##T(T a, T b) {                                                              \
+        return T##_from_##W(widen_##T(a) + widen_##T(b));                                     \
+    }                                                                                         \
+    SCALAR T subtract_##T(T a, T b) {                                                         \
+        return T##_from_##W(widen_##T(a) - widen_##T(b));                                     \
+    }                                                                                         \
+    SCALAR T multiply_##T(T a, T b) {                                                         \
+        return T##_from_##W(widen_##T(a) * widen_##T(b));                                     \
+    }                                                                                         \
+    SCALAR T divide_##T(T a, T b) {                                                           \
+        return T##_from_##W(widen_##T(a) / widen_##T(b));                                     \
+    }                                                                                         \
+    SCALAR T remainder_##T(T a, T b) {                                                        \
+        const W x = widen_##T(a), y = widen_##T(b);                                           \
+        return T##_from_##W(remainder_from_fmod_##W(fmod_##W(x, y), y));                      \
+    }                                                                                         \
+    LONG_SCALAR T floor_divide_##T(T a, T b) {                                                \
+        const W x = widen_##T(a), y = widen_##T(b);                                           \
+        return T##_from_##W(floor_divide_from_fmod_##W(fmod_##W(x, y), x, y));                \
     }
 
 /* Division scales by the divisor's larger part (Smith, 1962), so that no square overflows. */

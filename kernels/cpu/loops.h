@@ -14,6 +14,11 @@ block_loop *cast_loop(ad_dtype to, ad_dtype from);
 block_loop *math_loop(ad_function function, ad_dtype arg_dtype);
 block_loop *draw_loop(ad_function function);
 
+/* Faster ways to the same bits as a plain loop over the scalar function, or NULL if there is none.
+ */
+block_loop *quick_function_loop(ad_function function, ad_dtype arg_dtype);
+block_loop *quick_cast_loop(ad_dtype to, ad_dtype from);
+
 /* These move bits, so they go by the element's size. The fill repeats a[0]. */
 block_loop *copy_loop(size_t size);
 block_loop *fill_loop(size_t size);

@@ -23,5 +23,6 @@ FOR_EACH_CAST(DEFINE_LOOP)
 static block_loop *const loops[DTYPE_END][DTYPE_END] = {FOR_EACH_CAST(ENTRY)};
 
 block_loop *cast_loop(ad_dtype to, ad_dtype from) {
-    return loops[to][from];
+    block_loop *quick = quick_cast_loop(to, from);
+    return quick ? quick : loops[to][from];
 }

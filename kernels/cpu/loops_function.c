@@ -25,5 +25,7 @@ static block_loop *const loops[FUNCTION_END][DTYPE_END] = {SCALAR_FUNCTIONS(ROW)
 
 block_loop *function_loop(ad_function function, ad_dtype arg_dtype) {
     if (function >= FUNCTION_END) return draw_loop(function);
+    block_loop *quick = quick_function_loop(function, arg_dtype);
+    if (quick) return quick;
     return loops[function][arg_dtype] ? loops[function][arg_dtype] : math_loop(function, arg_dtype);
 }
