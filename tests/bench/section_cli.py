@@ -1,12 +1,17 @@
-"""arrayctl, from file to file. A peer runs in this process, so it is spared the start of one."""
+"""arrayctl, from file to file.
 
+A peer runs in this process, loaded and warm. It pays for what no command could avoid: starting the
+least of processes, and replacing its output durably, as arrayctl does.
+"""
+
+import os
 from functools import partial
 
 import cases
 import numpy as np
 from expected import Expected, arrays_of
 from operands import case
-from programs import Daemon
+from programs import Daemon, output_of
 from section_ops import Bench
 from sides import Side
 
@@ -34,18 +39,30 @@ def our_side(daemon, command, options, inputs, output):
     return file_side(partial(daemon.arrayctl, *words), output)
 
 
+def save_durably(output, data):
+    temporary = output.with_suffix(".part")
+    with temporary.open("wb") as file:
+        np.save(file, data)
+        file.flush()
+        os.fsync(file.fileno())
+    temporary.replace(output)
+
+
 def peer_side(library, own, command, inputs, output):
     def load():
         return [library.hold(np.load(path, mmap_mode="r")) for path in inputs]
 
-    if command == "put":
-        return Side(load, library.wait, library.fetch, waited=True)
     held, op = load(), library.function_of(own)
 
     def call():
+        output_of(["true"])
+        if command == "put":
+            return load()
         result = held[0] if command == "get" else arrays_of(op(*load()))[0]
-        np.save(output, library.fetch(result))
+        return save_durably(output, library.fetch(result))
 
+    if command == "put":
+        return Side(call, library.wait, library.fetch, waited=True)
     return file_side(call, output)
 
 
