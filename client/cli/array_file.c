@@ -13,12 +13,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The one buffer that all data passes through. Every element size divides its size. */
+/* The one buffer that all data passes through. Every element size divides its size. A larger one
+ * would leave the cache, and cost more in fresh pages than it saves in round trips. */
+enum { CHUNK_BYTES = 1 << 20 };
 static union {
-    unsigned char bytes[4 << 20];
-    uint16_t u16[2 << 20];
-    uint32_t u32[1 << 20];
-    uint64_t u64[1 << 19];
+    unsigned char bytes[CHUNK_BYTES];
+    uint16_t u16[CHUNK_BYTES / 2];
+    uint32_t u32[CHUNK_BYTES / 4];
+    uint64_t u64[CHUNK_BYTES / 8];
 } chunk;
 
 _Static_assert(SAFETENSORS_MAX_HEADER_BYTES >= NPY_MAX_HEADER_BYTES, "one buffer serves both");
