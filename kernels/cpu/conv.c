@@ -1,16 +1,17 @@
 /* conv: a tap is one input channel at one place in the kernel, and an output channel is a weighted
  * sum of taps. A task lays a few taps out over a tile of output positions, in cache, and multiplies
  * them by the weights: with gemm, or directly if too few channels share them to repay its packing.
- * Taps that lie above one another in the kernel can share one taller layout, a few rows apart.
+ * Taps that differ only along the tile's outermost axis can share one longer layout.
  * Under a long kernel the taps overlap, and each output is a dot product with the input. */
 #include <string.h>
 
 #include "common/scalar.h"
-#include "cpu/cpu.h"
+#include "cpu/conv_masked.h"
 #include "cpu/move.h"
 #include "cpu/multiply.h"
 
 #define FEW_CHANNELS 4
+#define FEW_POSITIONS 4
 #define DIRECT_TAPS 9 /* laid out at once; with DIRECT_TILE_BYTES each they stay in L1 */
 #define DIRECT_TILE_BYTES 4096
 #define GEMM_TAPS 256 /* these stay in L2 */
@@ -40,6 +41,13 @@ typedef struct axis {
     int64_t tile; /* less than `out` only if it is 1 in every earlier axis */
 } axis;
 
+/* Taps `period` apart along an axis of the kernel read the same input, `shift` positions apart. */
+typedef struct sharing {
+    int axis;
+    int64_t period, shift; /* both 0 if every tap has a layout of its own */
+    int64_t taps_apart;
+} sharing;
+
 typedef struct conv_job {
     const conv_plan *plan;
     int64_t size; /* of an element */
@@ -47,10 +55,10 @@ typedef struct conv_job {
     int64_t channels, taps;    /* of one group's output */
     int64_t in_size, out_size; /* of one channel */
     bool direct;
-    bool by_dots;          /* a kind of direct */
-    bool pointwise;        /* the input's channels are the taps already */
-    multiplier *wide;      /* or NULL */
-    int64_t period, shift; /* kernel rows `period` apart share a layout, `shift` rows apart; or 0 */
+    bool by_dots;     /* a kind of direct */
+    bool pointwise;   /* the input's channels are the taps already */
+    multiplier *wide; /* or NULL */
+    sharing sharing;
     int64_t tile_size, tile_channels;
     int64_t taps_at_once, tap_pitch;
     int64_t unit_count, units_per_task; /* a unit is a tile of positions in a tile of channels */
@@ -164,21 +172,23 @@ static int64_t layout_bytes(const conv_job *job, int64_t positions) {
 /* Sets taps[j] to lay_out() of tap first + j, for `count` taps. */
 static void lay_out_taps(const conv_job *job, const tile *t, int64_t first, int64_t count,
                          const void **taps, char *buffer) {
-    const int64_t *kernel = job->plan->kernel, period = job->period;
-    const int64_t apart = period * kernel[COLUMN - DEPTH], shift = job->shift * t->dim[COLUMN];
-    tile tall = *t;
+    const sharing s = job->sharing;
+    const int64_t shift = s.shift * (t->size / t->dim[s.axis]);
+    tile longer = *t;
     tap k = tap_numbered(job->plan, first);
     for (int64_t j = 0; j < count; j++, next_tap(job->plan, &k)) {
-        if (period && k.at[ROW] >= period && j >= apart) {
-            taps[j] = (const char *)taps[j - apart] + shift * job->size;
+        if (s.period && k.at[s.axis] >= s.period && j >= s.taps_apart) {
+            taps[j] = (const char *)taps[j - s.taps_apart] + shift * job->size;
             continue;
         }
-        const int64_t rows_below = kernel[ROW - DEPTH] - 1 - k.at[ROW];
-        const int64_t sharers = period ? min64(rows_below / period, (count - 1 - j) / apart) : 0;
-        tall.dim[ROW] = t->dim[ROW] + sharers * job->shift;
-        tall.size = t->size + sharers * shift;
-        taps[j] = lay_out(job, &tall, &k, job->direct, buffer);
-        buffer += period ? layout_bytes(job, tall.size) : job->tap_pitch * job->size;
+        if (s.period) {
+            const int64_t beyond = job->plan->kernel[s.axis - DEPTH] - 1 - k.at[s.axis];
+            const int64_t sharers = min64(beyond / s.period, (count - 1 - j) / s.taps_apart);
+            longer.dim[s.axis] = t->dim[s.axis] + sharers * s.shift;
+            longer.size = t->size + sharers * shift;
+        }
+        taps[j] = lay_out(job, &longer, &k, job->direct, buffer);
+        buffer += s.period ? layout_bytes(job, longer.size) : job->tap_pitch * job->size;
     }
 }
 
@@ -370,17 +380,20 @@ static int64_t even_piece(int64_t length, int64_t most) {
 
 /* Only the direct loops and a wide multiplier take taps that are unevenly spaced. */
 static void choose_sharing(conv_job *job) {
-    const axis *row = &job->axes[ROW];
-    const int64_t *kernel = job->plan->kernel;
-    const bool flat = job->axes[IMAGE].tile == 1 && job->axes[DEPTH].tile == 1;
-    if (!flat || !(job->direct || job->wide)) return;
-    int64_t common = min64(row->dilation, row->stride);
-    if (row->dilation % common != 0 || row->stride % common != 0) common = 1;
-    if (row->stride / common >= kernel[ROW - DEPTH] || row->dilation / common >= row->tile) return;
-    job->period = row->stride / common;
-    job->shift = row->dilation / common;
-    const int64_t plane = min64(kernel[ROW - DEPTH] * kernel[COLUMN - DEPTH], GEMM_TAPS);
-    if (job->direct) job->taps_at_once = max64(job->taps_at_once, plane);
+    if (job->axes[IMAGE].tile > 1 || job->by_dots || !(job->direct || job->wide)) return;
+    const int a = job->axes[DEPTH].tile > 1 ? DEPTH : job->axes[ROW].tile > 1 ? ROW : COLUMN;
+    const axis *x = &job->axes[a];
+    const int64_t length = job->plan->kernel[a - DEPTH];
+    int64_t common = min64(x->dilation, x->stride);
+    if (x->dilation % common != 0 || x->stride % common != 0) common = 1;
+    const int64_t period = x->stride / common, shift = x->dilation / common;
+    if (period >= length || shift >= x->tile) return;
+
+    int64_t inner = 1;
+    for (int later = a + 1; later <= COLUMN; later++)
+        inner *= job->plan->kernel[later - DEPTH];
+    job->sharing = (sharing){a, period, shift, period * inner};
+    if (job->direct) job->taps_at_once = round_up(DIRECT_TAPS, min64(length * inner, GEMM_TAPS));
 }
 
 static void choose_tiles(conv_job *job) {
@@ -412,9 +425,12 @@ static void choose_tiles(conv_job *job) {
     job->tile_channels = even_piece(job->channels, few ? TILE_CHANNELS / 2 : TILE_CHANNELS);
     job->unit_count *= divide_up(job->channels, job->tile_channels);
 
-    if (!job->direct)
-        job->wide = wide_multiplier_for(job->plan->dtype, job->tile_channels, job->tile_size,
-                                        job->taps_at_once);
+    const ad_dtype dtype = job->plan->dtype;
+    if (!job->direct && job->pointwise)
+        job->wide =
+            wide_multiplier_for(dtype, job->tile_channels, job->tile_size, job->taps_at_once);
+    else if (!job->direct && job->tile_size >= FEW_POSITIONS)
+        job->wide = wide_multiplier(dtype); /* it pays at almost any shape, as taps can share */
     choose_sharing(job);
 
     const int64_t row_bytes = layout_bytes(job, job->tile_size);
@@ -430,6 +446,7 @@ static void choose_tiles(conv_job *job) {
 }
 
 ad_status cpu_conv(stream *s, const conv_plan *plan, ad_error *err) {
+    if (conv_masked_suits(plan)) return conv_masked(s, plan, err);
     conv_job job = describe_job(plan);
     choose_tiles(&job);
     const int64_t tap_cost = (job.tile_size + 64) * (job.tile_channels + TAP_COST) * job.size / 4;

@@ -29,5 +29,8 @@ multiplier *multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k);
 
 #define PACKING_BYTES (512 << 10)
 
-/* Faster at about this shape, for an `a` whose `col` is 1; or NULL. */
+/* For an `a` whose `col` is 1. NULL if there is none for this dtype and processor. */
+multiplier *wide_multiplier(ad_dtype dtype);
+
+/* The same, but NULL too unless it is the faster at about this shape. */
 multiplier *wide_multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k);

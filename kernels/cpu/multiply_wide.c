@@ -8,6 +8,10 @@
 #include "cpu/move.h"
 #include "cpu/multiply.h"
 
+#define LEAST_ROWS 4
+#define LEAST_SIDE 32
+#define LEAST_WORK 1000000 /* below this, OpenBLAS does not pack either */
+
 #ifdef __x86_64__
 
 #include <immintrin.h>
@@ -25,9 +29,6 @@
  * shallow blocks, and each is fetched while the one before it is in use. */
 #define FEW_ROWS 96
 #define SHALLOW_DEPTH 64
-
-#define LEAST_SIDE 32
-#define LEAST_WORK 1000000 /* below this, OpenBLAS does not pack either */
 
 typedef __m512 vector; /* of either type */
 
@@ -214,18 +215,22 @@ AVX512 static void multiply_f64(const product *p) {
     multiply_packed(true, p);
 }
 
-multiplier *wide_multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k) {
-    if (m < SHORT_PATCH_ROWS || n < LEAST_SIDE || k < LEAST_SIDE || m * n * k < LEAST_WORK ||
-        !has_avx512())
-        return NULL;
+multiplier *wide_multiplier(ad_dtype dtype) {
+    if (!has_avx512()) return NULL;
     return dtype == AD_FLOAT32 ? multiply_f32 : dtype == AD_FLOAT64 ? multiply_f64 : NULL;
 }
 
 #else
 
-multiplier *wide_multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k) {
-    (void)dtype, (void)m, (void)n, (void)k;
+multiplier *wide_multiplier(ad_dtype dtype) {
+    (void)dtype;
     return NULL;
 }
 
 #endif
+
+multiplier *wide_multiplier_for(ad_dtype dtype, int64_t m, int64_t n, int64_t k) {
+    const bool pays =
+        m >= LEAST_ROWS && n >= LEAST_SIDE && k >= LEAST_SIDE && m * n * k >= LEAST_WORK;
+    return pays ? wide_multiplier(dtype) : NULL;
+}

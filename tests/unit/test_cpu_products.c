@@ -317,20 +317,43 @@ TEST_EACH(conv_is_exact_for_the_layers_of_a_network, 4) {
     cpu_fixture_close(&f);
 }
 
-TEST_EACH(conv_is_exact_where_kernel_rows_share_a_layout, 2) {
+TEST_EACH(conv_is_exact_where_taps_share_a_layout, 6) {
     const cpu_fixture f = cpu_fixture_open(3, NULL);
     rng r = {_i};
-    for (int done = 0; done < 40;) {
-        conv_plan p = _i ? trivial_conv(29, 32) : trivial_conv(2, 2);
-        for (int axis = 1; axis < 3; axis++) {
-            p.in[axis] = rng_range(&r, 12, axis == 1 ? 40 : 300);
-            p.kernel[axis] = rng_range(&r, 2, _i ? 5 : 18);
+    static const int64_t longest[][3] = {{0, 0, 3000}, {0, 40, 300}, {20, 6, 6}};
+    const bool wide = _i % 2;
+    const int rank = 1 + _i / 2;
+    for (int done = 0; done < 20;) {
+        conv_plan p = wide ? trivial_conv(29, 32) : trivial_conv(2, 2);
+        for (int axis = 3 - rank; axis < 3; axis++) {
+            p.in[axis] = rng_range(&r, 3, longest[rank - 1][axis]);
+            p.kernel[axis] = rng_range(&r, 2, wide || rank == 3 ? 4 : 18);
             p.stride[axis] = rng_range(&r, 1, 2), p.dilation[axis] = rng_range(&r, 1, 3);
             p.pad_low[axis] = rng_range(&r, 0, 9), p.pad_high[axis] = rng_range(&r, 0, 9);
         }
         if (set_output_shape(&p) == 0) continue;
-        check_conv(&f, &r, p, _i ? 97 : 7);
+        check_conv(&f, &r, p, wide ? 97 : 7);
         done++;
+    }
+    cpu_fixture_close(&f);
+}
+
+TEST_EACH(conv_is_exact_for_depthwise_layers, 3) {
+    const cpu_fixture f = cpu_fixture_open(3, NULL);
+    rng r = {_i};
+    for (int round = 0; round < 40; round++) {
+        const int64_t groups = round == 0 ? 300 : rng_range(&r, 1, 5);
+        conv_plan p = trivial_conv(groups * rng_range(&r, 1, 2), groups * rng_range(&r, 1, 3));
+        p.groups = groups;
+        p.batch = rng_range(&r, 1, 3);
+        for (int axis = 2 - _i; axis < 3; axis++) {
+            p.in[axis] = rng_range(&r, 1, _i == 0 ? 200 : 40 >> _i);
+            p.kernel[axis] = rng_range(&r, 1, 5), p.dilation[axis] = rng_range(&r, 1, 3);
+            const int64_t reach = (p.kernel[axis] - 1) * p.dilation[axis];
+            p.pad_low[axis] = rng_range(&r, 0, reach), p.pad_high[axis] = reach - p.pad_low[axis];
+        }
+        set_output_shape(&p);
+        check_conv(&f, &r, p, round == 0 ? 31 : 1);
     }
     cpu_fixture_close(&f);
 }
