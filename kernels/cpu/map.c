@@ -74,8 +74,7 @@ static void choose_boxes(map_job *job, const map_operand *in, int input_count, i
             has_column = true;
             continue;
         }
-        const bool fills_rows = in[i].stride[last] == 0 && plan->dim[last] >= run;
-        if (!fills_rows) grow_box(job, in[i].stride, run, limit);
+        grow_box(job, in[i].stride, run, limit);
         by_rows = false;
     }
     /* Long rows need no cache: a copy streams them, and an expression reads them where they are. */
