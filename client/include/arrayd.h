@@ -778,6 +778,10 @@ typedef struct ad_entry {
 /* Every array that this user may open, ordered by owner, name and member. free() *entries. */
 AD_API ad_status ad_list(ad_client *client, ad_entry **entries, size_t *count);
 
+/* The same for one name, or for all if it is NULL. A name that is not there gives no entries. */
+AD_API ad_status ad_list_name(ad_client *client, const char *name, ad_entry **entries,
+                              size_t *count);
+
 /* ---- Tokens, for handing a live array to another process ----------------------------------- */
 
 typedef enum ad_access { AD_ACCESS_READ, AD_ACCESS_WRITE } ad_access;

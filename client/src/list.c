@@ -51,9 +51,11 @@ static ad_status append_page(entry_list *list, const Arrayd__Reply *page, ad_err
     return AD_OK;
 }
 
-static ad_status read_pages(ad_client *client, entry_list *list, ad_error *err) {
+static ad_status read_pages(ad_client *client, const char *name, entry_list *list, ad_error *err) {
     TRY(link_ready(client, err));
     Arrayd__List request = ARRAYD__LIST__INIT;
+    if (name && !*name) return AD_OK; /* which on the wire would mean all */
+    if (name) request.name = wire_bytes(name);
     size_t bytes;
     TRY(link_pack(client, REQUEST(LIST, list, &request), 0, &bytes, err));
     do {
@@ -78,12 +80,13 @@ static int in_order(const void *first, const void *second) {
     return by_name ? by_name : strcmp(a->member, b->member);
 }
 
-ad_status ad_list(ad_client *client, ad_entry **entries, size_t *count) {
+ad_status ad_list_name(ad_client *client, const char *name, ad_entry **entries, size_t *count) {
     if (!client || !entries || !count) return report_null("list");
     entry_list list = {0};
     ad_error err;
     ad_status status = client_enter(client, "list");
-    if (status == AD_OK) status = finish(client, read_pages(client, &list, &err), "list", &err);
+    if (status == AD_OK)
+        status = finish(client, read_pages(client, name, &list, &err), "list", &err);
     if (status != AD_OK) {
         free(list.entries);
         list = (entry_list){0};
@@ -92,4 +95,8 @@ ad_status ad_list(ad_client *client, ad_entry **entries, size_t *count) {
     *entries = list.entries;
     *count = list.count;
     return status;
+}
+
+ad_status ad_list(ad_client *client, ad_entry **entries, size_t *count) {
+    return ad_list_name(client, NULL, entries, count);
 }

@@ -145,7 +145,7 @@ static ad_status encode_listing(const listing *item, arena *memory, Arrayd__Entr
 }
 
 ad_status serve_list(connection *c, exchange *x, ad_error *err) {
-    const ProtobufCBinaryData after = x->request->list->after;
+    const ProtobufCBinaryData after = x->request->list->after, name = x->request->list->name;
     arena_allow(&x->memory, MAX_FRAME_BYTES);
     list_cursor *cursor = arena_alloc(&x->memory, sizeof *cursor);
     x->reply.entries = arena_alloc(&x->memory, NAMES_PER_PAGE * sizeof(Arrayd__Entry *));
@@ -156,7 +156,13 @@ ad_status serve_list(connection *c, exchange *x, ad_error *err) {
     if (after.len > 0) memcpy(cursor, after.data, sizeof *cursor);
 
     listing page[NAMES_PER_PAGE];
-    const int count = names_list(&c->tenant, &c->who, cursor, page, NAMES_PER_PAGE);
+    int count;
+    if (name.len > 0) {
+        TRY(names_list_one(&c->tenant, &c->who, name, page, &count, err));
+        cursor->serial = 0;
+    } else {
+        count = names_list(&c->tenant, &c->who, cursor, page, NAMES_PER_PAGE);
+    }
     ad_status status = AD_OK;
     for (int i = 0; i < count; i++) {
         if (status == AD_OK)

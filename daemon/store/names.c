@@ -326,6 +326,25 @@ static int holders_of(const edition *e) {
     return most;
 }
 
+/* Needs the table's lock. */
+static listing listing_of(const slot *s) {
+    edition *e = s->current;
+    return (listing){edition_ref(e), s->access, e->storages != NULL, e->damaged, holders_of(e)};
+}
+
+ad_status names_list_one(tenant *t, const credentials *who, ProtobufCBinaryData name, listing *out,
+                         int *count, ad_error *err) {
+    names *all = t->store->names;
+    name_key key;
+    TRY(resolve(who->user, name, &key, err));
+    pthread_mutex_lock(&all->lock);
+    const slot *s = find(all, &key);
+    *count = may_open(s, who);
+    if (*count) *out = listing_of(s);
+    pthread_mutex_unlock(&all->lock);
+    return AD_OK;
+}
+
 int names_list(tenant *t, const credentials *who, list_cursor *cursor, listing *out, int capacity) {
     names *all = t->store->names;
     int count = 0, members = 0;
@@ -334,10 +353,8 @@ int names_list(tenant *t, const credentials *who, list_cursor *cursor, listing *
     if (!may_open(s, who) || s->serial != cursor->serial) s = all->table;
     for (; s; s = s->hh.next) {
         if (s->serial < cursor->serial || !may_open(s, who)) continue;
-        edition *e = s->current;
-        if (count == capacity || (members += e->member_count) > MAX_MEMBERS) break;
-        out[count++] =
-            (listing){edition_ref(e), s->access, e->storages != NULL, e->damaged, holders_of(e)};
+        if (count == capacity || (members += s->current->member_count) > MAX_MEMBERS) break;
+        out[count++] = listing_of(s);
     }
     *cursor = s ? (list_cursor){s->serial, s->key} : (list_cursor){0};
     pthread_mutex_unlock(&all->lock);

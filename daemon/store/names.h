@@ -49,6 +49,10 @@ typedef struct list_cursor {
  * starting at *cursor, which it moves past them. Returns how many. */
 int names_list(tenant *t, const credentials *who, list_cursor *cursor, listing *out, int capacity);
 
+/* Lists one name. *count is 0 if it holds nothing that `who` may open. */
+ad_status names_list_one(tenant *t, const credentials *who, ProtobufCBinaryData name, listing *out,
+                         int *count, ad_error *err);
+
 bool names_any_transient(names *all);
 
 /* Which edition is worth unloading. */

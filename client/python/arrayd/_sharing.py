@@ -76,17 +76,7 @@ def open_group(
 
 
 def _members(connection: _core.Connection, name: str) -> tuple[set[int], list[str]]:
-    import os
-    import pwd
-
-    user, colon, plain = name.rpartition(":")
-    try:
-        owner = (
-            os.geteuid() if not colon else int(user) if user.isdigit() else pwd.getpwnam(user)[2]
-        )
-    except KeyError:
-        return set(), []
-    rows = [r for r in _core.list_names(connection) if (r["owner"], r["name"]) == (owner, plain)]
+    rows = _core.list_names(connection, name)
     return {row["version"] for row in rows}, [row["member"] for row in rows]
 
 
@@ -117,9 +107,13 @@ def remove(name: str, *, device: DeviceLike = None) -> None:
     _core.remove(resolve(device)[0], name)
 
 
-def list_names(*, device: DeviceLike = None) -> list[dict[str, Any]]:
-    """A dict for every array that this user may open, ordered by owner, name and member."""
-    rows = _core.list_names(resolve(device)[0])
+def list_names(name: str | None = None, *, device: DeviceLike = None) -> list[dict[str, Any]]:
+    """A dict for every array that this user may open, or for those of one name.
+
+    They are ordered by owner, name and member.
+    """
+    connection = resolve(device)[0]
+    rows = _core.list_names(connection) if name is None else _core.list_names(connection, name)
     for row in rows:
         row.update(audience=_AUDIENCES[row["audience"]], device=PLACEMENTS[row.pop("placement")])
     return rows

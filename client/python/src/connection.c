@@ -135,7 +135,10 @@ BINDING(list_names) {
     ad_client *client;
     ad_entry *rows;
     size_t length;
-    if (!PARSE("list_names", "C", &client) || !CALL(ad_list(client, &rows, &length))) return NULL;
+    const char *name = NULL;
+    if (!PARSE("list_names", count == 1 ? "C" : "Cn", &client, &name) ||
+        !CALL(ad_list_name(client, name, &rows, &length)))
+        return NULL;
     return rows_to_list(rows, length, entry_object);
 }
 

@@ -57,7 +57,7 @@ COUNTERPARTS = {
     "random.Generator.standard_normal": "random_normal",
     "random.Generator.integers": "random_integers",
     "publish": "publish_group graph_publish",
-    "list_names": "list",
+    "list_names": "list list_name",
     "share": "share_with",
     "graph": "graph_new graph_input graph_capture graph_finish graph_matches graph_replay "
     "graph_input_count graph_output_count writes_of",
@@ -109,13 +109,14 @@ m.arange(5), m.arange(1, 2, 0.25), m.arange(9, 0, -4, m.uint8), m.linspace(0, 1,
 m.tril(x, -1), m.triu(v, 2), *m.meshgrid(v, v[:2], v[:3]), *m.meshgrid(v, v[:2], indexing="ij")
 x.T, x.mT, x.transpose(1, 0, 2), x.swapaxes(0, -1), m.moveaxis(x, (0, 2), (1, 0))
 x.reshape(4, -1), x.T.reshape((6, 4)), x.reshape(6, 4, order="F"), x.ravel("F"), x.view(m.int32)
+m.reshape(x, shape=(4, 6), order="F"), m.reshape(x.T, -1, "F", copy=False), v[:1].reshape(()), v.T
 m.expand_dims(x, (0, -2)), x[:1, :, :1].squeeze(), m.squeeze(x[:1], 0), m.flip(x), m.flip(x, (0, 2))
 *m.unstack(x, axis=1), *m.broadcast_arrays(v, x[..., :1]), m.broadcast_to(v, (2, 9))
 m.concat([x, v], axis=None), m.concat((x, x), axis=-1), m.stack([v] * 40, 1), m.tile(v, (2, 2))
 m.roll(x, 5), m.roll(x, (1, -2), (0, 2)), m.roll(x, 1, (1, 1)), m.roll(v[0], 3)
 m.repeat(x, 2), m.repeat(x, [1, 0, 2], 1), m.repeat(v, abs(v)), m.repeat(v[:0], [])
 m.pad(x, 1), m.pad(v, (1, 2), constant_values=9), m.pad(x, [(0, 1), (2, 0), (1, 1)], "reflect")
-m.pad(v, 3, "edge"), m.pad(v, 11, "wrap")
+m.pad(x[0], np.array([[1, 0], [0, 2]])), m.pad(v, 3, "edge"), m.pad(v, 11, "wrap")
 m.diff(x, 2), m.diff(v > 0), m.diff(x, axis=1, prepend=0, append=x[:, :1]), m.diff(v, 20)
 m.take(x, v), m.take(x, [2, 0], 1), m.take_along_axis(x, m.argsort(x), -1), *x.nonzero()
 x.sum(), x.sum(1, keepdims=True), m.sum(v, dtype=m.int8), x.prod((0, 2)), m.count_nonzero(x, 0)
@@ -128,6 +129,7 @@ m.quantile(x, 0.25, 1), m.nanquantile(holes, [0.5, 1]), m.quantile(v, np.array([
 m.searchsorted(m.sort(v), x, "right"), m.searchsorted(v, 2, sorter=m.argsort(v))
 m.isin(x, v), m.isin(2, v), m.isin(v, [1, 2], invert=True), m.isin(holes, holes), m.isin(v, v[:0])
 m.isin(m.asarray([2**63 - 1, -1, 4]), m.asarray([2**63, 2**64 - 1, 4], m.uint64)),
+m.isin(x * 1j, v * 1j), m.isin(holes + 0j, holes), m.isin(v, v[:2] + 1j, invert=True)
 m.bincount(abs(v), minlength=9), m.bincount(abs(v), v / 2), *m.histogram(x, 4), *m.histogram(v[:1])
 *m.unique_counts(m.sort(v)), m.sort(m.unique_values(x))
 m.matmul(x, x.mT), m.tensordot(x, x.T, 1), m.tensordot(x, x, ([0, 2], [0, 2])), m.tensordot(v, v, 0)
