@@ -44,16 +44,6 @@ class Array(_core.ArrayBase):
         return self.size * self.dtype.itemsize
 
     @property
-    def T(self) -> Array:
-        """A view with the axes reversed."""
-        return self.transpose()
-
-    @property
-    def mT(self) -> Array:
-        """A view with the last two axes swapped."""
-        return xp.matrix_transpose(self)
-
-    @property
     def real(self) -> Array:
         """A view of the real part."""
         return self._part(0) if self.dtype.kind == "c" else self
@@ -215,11 +205,6 @@ class Array(_core.ArrayBase):
     def view(self, dtype: DTypeLike) -> Array:
         return xp.reinterpret(self, dtype)
 
-    def reshape(
-        self, *shape: Any, order: Literal["C", "F"] = "C", copy: bool | None = None
-    ) -> Array:
-        return xp.reshape(self, shape[0] if len(shape) == 1 else shape, order=order, copy=copy)
-
     def ravel(self, order: Literal["C", "F"] = "C") -> Array:
         return self.reshape(-1, order=order)
 
@@ -228,7 +213,7 @@ class Array(_core.ArrayBase):
 
     def transpose(self, *axes: Any) -> Array:
         given = axes[0] if len(axes) == 1 else axes or None
-        return xp.permute_dims(self, tuple(range(self.ndim))[::-1] if given is None else given)
+        return self.T if given is None else _core.permute(self, given)
 
     def swapaxes(self, axis1: int, axis2: int) -> Array:
         axes = list(range(self.ndim))

@@ -19,8 +19,10 @@ from ._dtypes import (
     uint64,
 )
 from ._errors import choose
-from ._manipulation import ORDERS, broadcast_arrays
-from ._operands import Integers, beside, is_numpy, literal, plain_number, require
+from ._functions import logical_not
+from ._graphs import under_way
+from ._manipulation import broadcast_arrays
+from ._operands import Integers, beside, is_numpy, literal, plain_number, refuse, require
 from ._transfer import asarray
 
 __all__ = [
@@ -47,9 +49,22 @@ def _or(dtype: DTypeLike | None, default: DType) -> DType:
     return default if dtype is None else as_dtype(dtype)
 
 
-def _like(op: str, x: Array, dtype: DTypeLike | None, device: DeviceLike) -> dict[str, Any]:
-    require(op, x)
-    return {"shape": x.shape, "dtype": _or(dtype, x.dtype), "device": Device(resolve(device, x))}
+def _like(
+    op: str, x: Any, value: Scalar | Array, dtype: DTypeLike | None, device: DeviceLike
+) -> Array:
+    if not isinstance(x, Array):
+        if not hasattr(type(x), "__arrayd_full__"):
+            refuse(op, x)
+        return x.__arrayd_full__(value, _or(dtype, x.dtype))  # type: ignore[no-any-return]
+    dtype = x.dtype if dtype is None else dtype
+    if device is None and under_way.get() is not None:
+        made = _core.cast(logical_not(x), dtype)  # from x, so that the graph records it and owns it
+        made[...] = value
+        return made
+    if device is None and value is False:
+        return _core.alloc(x._connection, x._placement, dtype, x.shape, "C")
+    home = Device(resolve(device, x))
+    return full(x.shape, value, dtype, device=home)
 
 
 def zeros(
@@ -60,8 +75,8 @@ def zeros(
     device: DeviceLike = None,
 ) -> Array:
     """An array of zeros, row-major ("C") or column-major ("F")."""
-    layout = choose("zeros", "order", order, ORDERS)
-    return _core.alloc(*resolve(device), _or(dtype, float64), shape, layout)
+    connection, placement = resolve(device)
+    return _core.alloc(connection, placement, float64 if dtype is None else dtype, shape, order)
 
 
 def empty(
@@ -77,7 +92,8 @@ def empty(
 
 def ones(shape: Integers, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Array:
     """An array of ones."""
-    return _core.full(*resolve(device), _or(dtype, float64), shape, 1)
+    connection, placement = resolve(device)
+    return _core.full(connection, placement, float64 if dtype is None else dtype, shape, 1)
 
 
 def full(
@@ -105,17 +121,17 @@ def full(
 
 def zeros_like(x: Array, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Array:
     """Zeros with the shape of x, and by default its dtype and device."""
-    return zeros(**_like("zeros_like", x, dtype, device))
+    return _like("zeros_like", x, False, dtype, device)
 
 
 def empty_like(x: Array, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Array:
     """The same as zeros_like()."""
-    return zeros(**_like("empty_like", x, dtype, device))
+    return _like("empty_like", x, False, dtype, device)
 
 
 def ones_like(x: Array, /, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Array:
     """Ones with the shape of x, and by default its dtype and device."""
-    return ones(**_like("ones_like", x, dtype, device))
+    return _like("ones_like", x, 1, dtype, device)
 
 
 def full_like(
@@ -127,7 +143,7 @@ def full_like(
     device: DeviceLike = None,
 ) -> Array:
     """One value, with the shape of x, and by default its dtype and device."""
-    return full(fill_value=fill_value, **_like("full_like", x, dtype, device))
+    return _like("full_like", x, fill_value, dtype, device)
 
 
 def arange(
@@ -206,7 +222,7 @@ def triu(x: Array, /, k: int = 0) -> Array:
 
 def copy(x: Array, /, order: Literal["C", "F"] = "C") -> Array:
     """A writable copy on the same device, row-major ("C") or column-major ("F")."""
-    return _core.copy(x, choose("copy", "order", order, ORDERS))
+    return _core.copy(x, order)
 
 
 def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None) -> Array:

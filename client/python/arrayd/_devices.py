@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _core
-from ._errors import PLACEMENTS, error
+from ._errors import PLACEMENTS, ArraydError, error
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -78,7 +78,10 @@ class Device:
 
 def _establish(fresh: _core.Connection) -> _core.Connection:
     connection = _connections.get(fresh.socket, fresh)
-    _core.flush(connection)  # dials, if need be
+    try:
+        _core.flush(connection)  # dials, if need be
+    except ArraydError as failure:
+        raise error(kind=type(failure), **vars(failure) | {"op": "connect"}) from None
     return _connections.setdefault(fresh.socket, connection)
 
 
@@ -130,7 +133,7 @@ def disconnect(device: DeviceLike = None) -> None:
 
 def resolve(device: DeviceLike, like: Array | None = None) -> Home:
     """What `device=` means. None, and the daemon of a name, follow `like` or else the default."""
-    if isinstance(device, Device):
+    if device is not None and isinstance(device, Device):
         return device._home
     if like is not None:
         home = like._connection, like._placement

@@ -1,8 +1,17 @@
-# The extension makes this module, from the table in src/functions.h.
-from typing import overload
+# The extension makes this module, from the table in src/functions.h and from src/views.c.
+from typing import Literal, overload
 
 from ._array import Array
 from ._dtypes import Scalar
+from ._operands import Integers
+
+def reshape(
+    x: Array, /, shape: Integers, order: Literal["C", "F"] = "C", *, copy: bool | None = None
+) -> Array:
+    """The same elements in another shape, in which one length may be -1.
+
+    It is a view if the strides allow. Otherwise it is a copy, or with copy=False an error.
+    """
 
 def abs(x: Array, /) -> Array:
     """The absolute value, or a complex number's modulus."""

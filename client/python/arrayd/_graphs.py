@@ -19,7 +19,7 @@ from ._tracing import check_unwritten, count_writes
 __all__ = ["Graph", "RecordedGraph", "capture", "graph", "open_graph"]
 
 _RECORDINGS_KEPT = 8
-_under_way: ContextVar[RecordedGraph | None] = ContextVar("arrayd_recording", default=None)
+under_way: ContextVar[RecordedGraph | None] = ContextVar("arrayd_recording", default=None)
 
 
 class RecordedGraph(_core.GraphBase):
@@ -62,7 +62,7 @@ class Graph:
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         inputs = [x for x in args if isinstance(x, Array) or is_numpy(x, "ndarray")]
         require("graph", *inputs)  # or NumPy would quietly do the work
-        if not inputs or _under_way.get() is not None:
+        if not inputs or under_way.get() is not None:
             return self._fn(*args, **options)
         key = (inputs[0]._connection, *[(x.shape, x.dtype._code) for x in inputs])
         earlier = self._recordings.get(key)
@@ -91,13 +91,20 @@ class Graph:
     ) -> RecordedGraph:
         recording = _core.graph_make(RecordedGraph, first._connection)
         stand_ins = [_core.graph_input(recording, x) if isinstance(x, Array) else x for x in args]
-        token = _under_way.set(recording)
+        token = under_way.set(recording)
         try:
             result = self._fn(*stand_ins, **options)
         finally:
-            _under_way.reset(token)
+            under_way.reset(token)
         several = isinstance(result, tuple | list)
-        return _core.graph_finish(recording, result if several else (result,), several, earlier)
+        outputs = result if several else (result,)
+        for x in outputs:
+            if not isinstance(x, Array) and not is_numpy(x, "ndarray"):
+                message = f"the callable gave a {type(x).__name__} where an array is needed."
+                raise error(
+                    "DTYPE_MISMATCH", "graph", message, "Return an array, or a tuple of them."
+                )
+        return _core.graph_finish(recording, outputs, several, earlier)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -124,7 +131,7 @@ def capture(x: Array, /) -> Array:
     A copy of it belongs to the graph, which may write to that. At any other time this gives x.
     """
     require("capture", x)
-    recording = _under_way.get()
+    recording = under_way.get()
     return x if recording is None else _core.graph_capture(recording, x)
 
 

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import operator
+import os
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from . import _core, _dtypes
 from ._array import Array
-from ._errors import ArraydError, IndexingError, ShapeError, Traits, error
-from ._manipulation import broadcast_shapes, reshape
+from ._errors import ArraydError, DaemonError, IndexingError, ShapeError, Traits, error
+from ._manipulation import along, broadcast_shapes
 from ._operands import beside, index_array, is_numpy, is_sequence, literal, plain_number, require
 
 __all__ = ["nonzero", "scatter_add", "take", "take_along_axis"]
 
 _WHOLE = slice(None)
+_FIRST_PAGE_BYTES = 4096
+_MOST_PAGE_ELEMENTS = 1 << 16
 
 
 class _Selection(NamedTuple):
@@ -134,6 +138,34 @@ def get_item(x: Array, key: Any) -> Array:
     return _core.gather(view, axis, picks)
 
 
+class _Page(NamedTuple):
+    elements: Array
+    free: Iterator[int]
+    process: int  # a forked child sees the same memory, so it must not fill it too
+
+
+def _place_for(like: Array, pages: list[_Page]) -> Array:
+    length = _FIRST_PAGE_BYTES // like.itemsize
+    for elements, free, process in pages[:]:
+        if process == os.getpid() and (index := next(free, None)) is not None:
+            try:
+                return elements[index, ...]
+            except DaemonError:  # an opened array outlives its daemon, and its page does not
+                break
+        length = min(2 * elements.size, _MOST_PAGE_ELEMENTS)
+    elements = _core.alloc(like._connection, like._placement, like.dtype, length, "C")
+    pages[:] = [_Page(elements, iter(range(1, length)), os.getpid())]
+    return elements[0, ...]
+
+
+def copy_element(view: Array, pages: list[_Page]) -> Array:
+    """x[i] of a host array. Storage of its own would cost a descriptor and count against a quota,
+    so the copies from one array lie side by side. `pages` holds the page that is being filled."""
+    element = _place_for(view, pages)
+    _core.read((view,), [element])
+    return element
+
+
 def _value_for(op: str, x: Array, value: Any) -> Array:
     number = plain_number(value)
     if number is None:
@@ -158,7 +190,7 @@ def scatter_add(x: Array, key: Any, value: Any, /) -> None:
 
     The sums have the same bits on every run.
     """
-    require("scatter_add", x)
+    _core.check_target(x)
     view, axis, picks = _select(x, *_read_key(x, key))
     values = _value_for("scatter_add", x, value)
     if picks:
@@ -170,16 +202,19 @@ def scatter_add(x: Array, key: Any, value: Any, /) -> None:
 def take(x: Array, indices: Array, /, axis: int | None = None) -> Array:
     """x[:, ..., indices] along an axis, or from the flattened array."""
     require("take", x)
-    if axis is None:
-        x, axis = reshape(x, -1), 0
+    x, axis = along(x, axis)
     return _core.take(x, index_array("take", indices, x), axis)
 
 
 def take_along_axis(x: Array, indices: Array, /, axis: int | None = -1) -> Array:
     """For each line along an axis, the elements that the same line of `indices` names."""
-    if axis is None:
-        x, axis = reshape(x, -1), 0
-    return _core.take_along_axis(x, indices, axis)
+    x, axis = along(x, axis)
+    try:
+        return _core.take_along_axis(x, indices, axis)
+    except ShapeError as mismatch:
+        if indices.ndim != x.ndim:
+            raise
+        raise error(kind=IndexingError, **vars(mismatch)) from None  # as NumPy does
 
 
 def nonzero(x: Array, /) -> tuple[Array, ...]:

@@ -10,6 +10,7 @@ from . import _core
 from ._array import Array
 from ._dtypes import DTypeLike, Scalar, as_dtype
 from ._errors import Traits, choose, error
+from ._functions import reshape
 from ._operands import (
     Integers,
     beside,
@@ -36,7 +37,6 @@ __all__ = [
     "permute_dims",
     "reinterpret",
     "repeat",
-    "reshape",
     "roll",
     "squeeze",
     "stack",
@@ -44,18 +44,10 @@ __all__ = [
     "unstack",
 ]
 
-ORDERS = ("C", "F")  # by ad_order
 
-
-def reshape(
-    x: Array, /, shape: Integers, order: Literal["C", "F"] = "C", *, copy: bool | None = None
-) -> Array:
-    """The same elements in another shape, in which one length may be -1.
-
-    It is a view if the strides allow. Otherwise it is a copy, or with copy=False an error.
-    """
-    policy = 1 if copy is None else 2 if copy else 0  # ad_copy_policy
-    return _core.reshape(x, shape, choose("reshape", "order", order, ORDERS), policy)
+def along(x: Array, axis: int | None) -> tuple[Array, int]:
+    """For a function that takes axis=None to mean the flattened array."""
+    return (reshape(x, -1), 0) if axis is None else (x, axis)
 
 
 def permute_dims(x: Array, /, axes: Integers) -> Array:
@@ -66,10 +58,7 @@ def permute_dims(x: Array, /, axes: Integers) -> Array:
 def matrix_transpose(x: Array, /) -> Array:
     """A view with the last two axes swapped."""
     require("matrix_transpose", x)
-    if x.ndim < 2:
-        message = f"an array of shape {x.shape} holds no matrices."
-        raise error("SHAPE_MISMATCH", "matrix_transpose", message, actual=Traits(x.shape))
-    return _core.permute(x, (*range(x.ndim - 2), -1, -2))
+    return x.mT
 
 
 def moveaxis(x: Array, source: Integers, destination: Integers, /) -> Array:
@@ -183,8 +172,7 @@ def repeat(x: Array, repeats: int | Array | Sequence[int], /, axis: int | None =
     """Repeats each element along an axis, or of the flattened array: all alike, or each its own
     number of times."""
     require("repeat", x)
-    if axis is None:
-        x, axis = reshape(x, -1), 0
+    x, axis = along(x, axis)
     if isinstance(repeats, Array | Sequence) or is_numpy(repeats, "ndarray"):
         return _core.repeat_each(x, index_array("repeat", repeats, x), axis)
     return _core.repeat(x, repeats, axis)
@@ -206,6 +194,8 @@ def pad(
     """Lengthens each axis: by one number, by one (before, after), or by such a pair for each."""
     require("pad", x)
     how = choose("pad", "mode", mode, ("constant", "edge", "reflect", "wrap"))
+    if is_numpy(pad_width, "ndarray"):
+        pad_width = pad_width.tolist()  # type: ignore[union-attr]
     nested = isinstance(pad_width, Sequence) and all(isinstance(p, Sequence) for p in pad_width)
     rows: Any = pad_width if nested else [pad_width]
     pairs = [integers(row) for row in rows]

@@ -16,6 +16,7 @@ from . import _core
 from ._array import Array
 from ._dtypes import Scalar, result_type
 from ._errors import choose, error
+from ._manipulation import along
 from ._operands import Integers, beside, require, resolve_axes
 
 __all__ = [
@@ -59,22 +60,18 @@ class UniqueInverse(NamedTuple):
     inverse_indices: Array
 
 
-def _along(x: Array, axis: int | None) -> tuple[Array, int]:
-    return (xp.reshape(x, -1), 0) if axis is None else (x, axis)
-
-
 def sort(
     x: Array, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Array:
     """A sorted copy. The sort is stable whatever `stable` says."""
-    return _core.sort(*_along(x, axis), bool(descending))
+    return _core.sort(*along(x, axis), bool(descending))
 
 
 def argsort(
     x: Array, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Array:
     """The indices that sort x. The sort is stable whatever `stable` says."""
-    return _core.argsort(*_along(x, axis), bool(descending))
+    return _core.argsort(*along(x, axis), bool(descending))
 
 
 def topk(x: Array, k: int, axis: int = -1, largest: bool = True) -> TopK:
@@ -99,12 +96,12 @@ def _over(
 
 def median(x: Array, /, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
     """The middle value, or the mean of the two. A NaN among them gives NaN."""
-    return _over("median", x, axis, keepdims, lambda rows, along: _core.median(rows, along, False))
+    return _over("median", x, axis, keepdims, lambda rows, at: _core.median(rows, at, False))
 
 
 def nanmedian(x: Array, /, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
     """median(), with NaNs left out."""
-    return _over("median", x, axis, keepdims, lambda rows, along: _core.median(rows, along, True))
+    return _over("median", x, axis, keepdims, lambda rows, at: _core.median(rows, at, True))
 
 
 def _quantile(
@@ -151,6 +148,13 @@ def isin(x1: Array | Scalar, x2: Array | Scalar, /, *, invert: bool = False) -> 
     wanted, known = beside("isin", x1, x, 0), beside("isin", x2, x, 1).ravel()
     dtype = result_type(wanted, known)
     possible: Array | bool = True
+    if dtype.kind == "c":  # which has no order, so each value gives way to its place among all
+        places = unique_inverse(xp.concat([known, wanted], axis=None)).inverse_indices
+        dtype, known, wanted = (
+            places.dtype,
+            places[: known.size],
+            places[known.size :].reshape(wanted.shape),
+        )
     if dtype.kind == "f" and {wanted.dtype.kind, known.dtype.kind} == {"i", "u"}:
         dtype, known, possible = xp.uint64, known[known >= 0], wanted >= 0  # floats would round
     if known.size:

@@ -45,7 +45,11 @@ def _corners(x: Array, places: list[list[int | None]]) -> Array:
 def _number(value: Any, digits: int) -> str:
     if isinstance(value, complex):
         return f"{value.real:.{digits}g}{value.imag:+.{digits}g}j"
-    return repr(float(f"{value:.{digits}g}")) if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    if 10**digits <= abs(value) < 1e16:  # where repr() would pad what is rounded off with zeros
+        return repr(round(value, 0))
+    return repr(float(f"{value:.{digits}g}"))
 
 
 def _layout(cells: Any, places: list[list[int | None]], indent: int, comma: str) -> str:

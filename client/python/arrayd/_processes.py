@@ -10,6 +10,7 @@ from . import _core
 from ._array import Array
 from ._devices import connection_at, resolve
 from ._dtypes import DType
+from ._transfer import read_bytes
 
 # A task may wait in a pool's queue for hours, but what a killed program left there must soon go.
 _TOKEN_SECONDS = 86400
@@ -26,8 +27,7 @@ def from_token(socket: str, token: str) -> Array:
 
 
 def by_value(x: Array, protocol: int) -> tuple[Any, ...]:
-    data = bytearray(x.nbytes)
-    _core.read((x,), [data])
+    data = read_bytes(x)
     values = pickle.PickleBuffer(data) if protocol >= 5 else data
     return from_values, (str(x.device), x.dtype, x.shape, values)
 

@@ -50,6 +50,11 @@ class _Trace:
         self._writes = count_writes(arrays)  # and to each captured array, when it is first used
         self._samples: list[Any] = []
 
+    @property
+    def device(self) -> xp.Device:
+        """For empty arrays that ask the library a question. On the host each would wait."""
+        return xp.Device((self.arrays[0]._connection, xp._devices.DEVICE))
+
     def add(self, *term: Any) -> Traced:
         self.terms.append(term)
         return Traced(self, len(self.terms) - 1)
@@ -80,7 +85,6 @@ class _Trace:
 
     def dtype_at(self, position: int) -> DType:
         """Repeats the terms on empty arrays, so that the rules of promotion stay the library's."""
-        device = xp.Device((self.arrays[0]._connection, xp._devices.DEVICE))
         for kind, detail, *earlier in self.terms[len(self._samples) : position + 1]:
             operands = [self._samples[i] for i in earlier]
             if kind == _CONSTANT:
@@ -88,10 +92,10 @@ class _Trace:
             elif kind == _FUNCTION:
                 sample = _core.apply(detail, *operands)
             elif kind == _CAST:
-                sample = xp.zeros(0, detail, device=device)
+                sample = xp.zeros(0, detail, device=self.device)
             else:
                 source = detail if kind == _CAPTURE else self.arrays[detail]
-                sample = xp.zeros(0, source.dtype, device=device)
+                sample = xp.zeros(0, source.dtype, device=self.device)
             self._samples.append(sample)
         dtype: DType = self._samples[position].dtype
         return dtype
@@ -148,6 +152,11 @@ class Traced:
         return self._trace.add(_CAST, as_dtype(dtype), self._position)
 
     __arrayd_cast__ = astype
+
+    def __arrayd_full__(self, value: Any, dtype: DType) -> Traced:
+        if _operands.plain_number(value) is not None:
+            xp.full(0, value, dtype, device=self._trace.device)  # refuses one that does not fit
+        return self._trace.add(_CAST, dtype, self._trace.position_of(value))
 
     @property
     def dtype(self) -> DType:

@@ -26,9 +26,8 @@ if TYPE_CHECKING:
 __all__ = ["asarray", "read", "to_numpy", "transfer", "write"]
 
 _READ_TOGETHER = 16  # arrays in one round trip
-_FROM_NUMPY: dict[
-    object, DType
-] = {}  # NumPy's dtypes in this machine's byte order, as they are met
+_FROM_NUMPY: dict[object, DType] = {}  # NumPy's native dtypes, as they are met
+_PLAIN_NUMPY: set[type] = set()  # numpy.ndarray, once one has been met
 
 # ---- Uploading ---------------------------------------------------------------------------------
 
@@ -46,6 +45,10 @@ def asarray(
     Anything but an arrayd array is copied, to the default device unless `device` names another. An
     arrayd array is copied only if `copy`, `dtype` or `device` calls for it.
     """
+    if type(obj) in _PLAIN_NUMPY and dtype is None and (copy is None or copy):
+        connection, placement = resolve(device)
+        if (uploaded := _core.upload_dense(connection, placement, obj)) is not None:
+            return uploaded
     wanted = None if dtype is None else as_dtype(dtype)
     if isinstance(obj, Array):
         return _convert(obj, wanted or obj.dtype, resolve(device, obj), copy)
@@ -53,6 +56,7 @@ def asarray(
         message = f"a {type(obj).__name__} is in this process's own memory, so it must be copied."
         raise error("NEEDS_COPY", "asarray", message, "Leave out copy=False.")
     if is_numpy(obj, "ndarray"):
+        _PLAIN_NUMPY.add(sys.modules["numpy"].ndarray)
         x = _send(device, *_dense_numpy(obj if wanted is None else _narrowed(obj, wanted)))
     else:
         x = _upload(obj, wanted, device)
@@ -67,14 +71,12 @@ def _send(device: DeviceLike, dtype: DType, shape: tuple[int, ...], data: Any) -
 def _convert(x: Array, dtype: DType, home: Home, copy: bool | None) -> Array:
     moves = home != (x._connection, x._placement)
     if not moves and dtype is x.dtype:
-        return _core.copy(x, 0) if copy else x
+        return _core.copy(x, "C") if copy else x
     if copy is not None and not copy:
         message = "another dtype or device needs a copy."
         raise error("NEEDS_COPY", "asarray", message, "Leave out copy=False.")
     if home[0] is not x._connection:
-        data = bytearray(x.nbytes)
-        _core.read((x,), [data])
-        x = _core.upload(*home, x.dtype, x.shape, data)
+        x = _core.upload(*home, x.dtype, x.shape, read_bytes(x))
     elif moves:
         x = _core.to(x, home[1])
     return x if dtype is x.dtype else _core.cast(x, dtype)
@@ -270,12 +272,17 @@ def to_numpy(*arrays: Array) -> NDArray[Any] | tuple[NDArray[Any], ...]:
     return tuple(results)
 
 
+def read_bytes(x: Array) -> bytearray:
+    data = bytearray(x.nbytes)
+    _core.read((x,), [data])
+    return data
+
+
 def read_numbers(x: Array) -> list[Any]:
     """The elements in row-major order, as Python numbers."""
     if x.dtype is _dtypes.bfloat16:
         x = _core.cast(x, _dtypes.float32)
-    data = bytearray(x.nbytes)
-    _core.read((x,), [data])
+    data = read_bytes(x)
     if x.dtype.kind != "c":
         return list(struct.unpack(f"{x.size}{x.dtype._format}", data))
     return list(itertools.starmap(complex, struct.iter_unpack(2 * x.dtype._format, data)))

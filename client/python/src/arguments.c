@@ -85,6 +85,15 @@ static bool read_text(const char *op, PyObject *object, const char **out) {
     return false;
 }
 
+static bool read_order(const char *op, PyObject *object, ad_order *out) {
+    const bool is_letter = PyUnicode_Check(object) && PyUnicode_GetLength(object) == 1;
+    const Py_UCS4 letter = is_letter ? PyUnicode_ReadChar(object, 0) : 0;
+    *out = letter == 'F' ? AD_COLUMN_MAJOR : AD_ROW_MAJOR;
+    if (letter == 'C' || letter == 'F') return true;
+    raise_error(AD_INVALID_ARGUMENT, op, "", "order must be \"C\" or \"F\".");
+    return false;
+}
+
 /* What one call of parse() has seen so far. */
 typedef struct parser {
     const char *op;
@@ -151,6 +160,7 @@ static bool read_argument(parser *p, char letter, PyObject *object, void *out) {
     case 'i': return read_int(object, out);
     case 'l': return read_clamped(object, out);
     case 'n': return read_text(p->op, object, out);
+    case 'o': return read_order(p->op, object, out);
     case 'u': *(uint64_t *)out = PyLong_AsUnsignedLongLong(object); break;
     case 'd': *(double *)out = PyFloat_AsDouble(object); break;
     case 'b': *(bool *)out = PyObject_IsTrue(object) > 0; break;

@@ -33,11 +33,12 @@ static void array_dealloc(PyObject *self) {
     (PyType_IS_GC(type) ? PyObject_GC_Del : PyObject_Free)(self);
     Py_DECREF(type);
     call_release(release_handle, x.handle, x.connection);
+    Py_XDECREF(x.pages);
 }
 
 /* ---- Description --------------------------------------------------------------------------- */
 
-PyObject *integers_to_tuple(int count, const int64_t *values) {
+static PyObject *integers_to_tuple(int count, const int64_t *values) {
     PyObject *tuple = PyTuple_New(count);
     for (int i = 0; tuple && i < count; i++) {
         PyObject *item = PyLong_FromLongLong(values[i]);
@@ -54,6 +55,13 @@ PyObject *shape_object(const ad_shape *shape) {
 static PyObject *shape_of(const ad_array *x) {
     const ad_shape shape = ad_shape_of(x);
     return shape_object(&shape);
+}
+
+bool is_broadcast(const ad_array *x) {
+    const ad_shape shape = ad_shape_of(x);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (shape.dim[axis] > 1 && ad_strides_of(x)[axis] == 0) return ad_size_of(x) > 0;
+    return false;
 }
 
 static PyObject *byte_strides_of(const ad_array *x) {
@@ -85,6 +93,8 @@ static PyGetSetDef properties[] = {
     {"size", get_size, .doc = "The number of elements."},
     {"dtype", get_dtype, .doc = "The type of the elements."},
     {"read_only", get_read_only, .doc = "Whether it was opened by name, or shared for reading."},
+    {"T", array_transposed, .doc = "A view with the axes reversed."},
+    {"mT", array_matrices_transposed, .doc = "A view with the last two axes swapped."},
     {"_placement", get_placement},
     {"_connection", get_connection},
     {0},
@@ -109,7 +119,6 @@ UNARY(negative, AD_NEGATIVE)
 UNARY(positive, AD_POSITIVE)
 UNARY(absolute, AD_ABS)
 UNARY(invert, AD_BITWISE_INVERT)
-BINARY(add, AD_ADD)
 BINARY(subtract, AD_SUBTRACT)
 BINARY(multiply, AD_MULTIPLY)
 BINARY(true_divide, AD_DIVIDE)
@@ -120,6 +129,19 @@ BINARY(or, AD_BITWISE_OR)
 BINARY(xor, AD_BITWISE_XOR)
 BINARY(lshift, AD_SHIFT_LEFT)
 BINARY(rshift, AD_SHIFT_RIGHT)
+
+static PyObject *op_add(PyObject *a, PyObject *b) {
+    return operate(AD_ADD, a, b);
+}
+
+/* Python also makes this a subclass's in-place concatenation, whose NotImplemented it would store
+ * in the variable. So this falls back to a + b by itself. */
+static PyObject *op_inplace_add(PyObject *a, PyObject *b) {
+    PyObject *result = store_in_place(a, op_add(a, b));
+    if (result != Py_NotImplemented) return result;
+    Py_DECREF(result);
+    return PyNumber_Add(a, b);
+}
 
 static PyObject *op_power(PyObject *a, PyObject *b, PyObject *modulus) {
     return modulus == Py_None ? operate(AD_POW, a, b) : Py_NewRef(Py_NotImplemented);
@@ -146,6 +168,7 @@ static PyObject *compare(PyObject *a, PyObject *b, int relation) {
 static PyType_Slot slots[] = {
     {Py_tp_dealloc, array_dealloc},
     {Py_tp_getset, properties},
+    {Py_tp_methods, array_methods},
     {Py_tp_richcompare, compare},
     {Py_mp_subscript, array_get_item},
     {Py_mp_ass_subscript, array_set_item},

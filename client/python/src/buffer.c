@@ -11,12 +11,14 @@ static const char *const formats[AD_COMPLEX128 + 1] = {
 
 _Static_assert(sizeof(long) == sizeof(int64_t), "as the formats above assume");
 
-/* A broadcast is the only view that holds an element twice. */
+ad_dtype dtype_of_format(const char *format) {
+    for (ad_dtype dtype = AD_COMPLEX128; format && dtype >= AD_BOOL; dtype--)
+        if (formats[dtype] && strcmp(format, formats[dtype]) == 0) return dtype;
+    return 0;
+}
+
 static bool is_writable(const ad_array *x) {
-    const ad_shape shape = ad_shape_of(x);
-    for (int axis = 0; axis < shape.rank && ad_size_of(x) > 0; axis++)
-        if (shape.dim[axis] > 1 && ad_strides_of(x)[axis] == 0) return false;
-    return !ad_is_read_only(x);
+    return !is_broadcast(x) && !ad_is_read_only(x);
 }
 
 static bool host_data(ad_array *x, void **out) {

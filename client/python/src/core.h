@@ -22,6 +22,8 @@ typedef struct array {
     PyObject ob_base;
     ad_array *handle;
     connection *connection;
+    PyObject *pages;     /* NULL, or a list for copy_element() that a host array's slices share */
+    bool from_broadcast; /* it was sliced from one */
 } array;
 
 /* ---- module.c ------------------------------------------------------------------------------ */
@@ -35,6 +37,8 @@ ad_dtype dtype_code(const PyObject *object); /* 0, with no exception, if it is n
 /* Calls a function of one of the package's modules. `format` is Py_BuildValue's, for a tuple. */
 PyObject *call_python(const char *module, const char *function, const char *format, ...);
 
+PyObject *tuple_of(Py_ssize_t count, PyObject *const *items);
+
 /* BINDING(sort) { ... } defines a function of the module, and METHOD(sort) is its row in a table.
  * module.c lists the tables, and _core.pyi gives the types. */
 #define BINDING(name) \
@@ -43,7 +47,7 @@ PyObject *call_python(const char *module, const char *function, const char *form
     { #name, (PyCFunction)(void (*)(void))bind_##name, METH_FASTCALL, NULL }
 
 extern PyMethodDef connection_methods[], elementwise_methods[], op_methods[], sharing_methods[],
-    transfer_methods[];
+    indexing_methods[], transfer_methods[];
 
 /* ---- calls.c. Every call of the library that may wait or fail goes through these. ---------- */
 
@@ -81,7 +85,8 @@ raise_error(ad_status code, const char *op, const char *hint, const char *format
  *   t  ad_dtype, or 0 for None       v  ad_scalar
  *   s  ad_shape, from an int or ints x  ad_axes: the same, or all for None
  *   i  int or an enum                l  int64_t; both clamp, so the library words the complaint
- *   u  uint64_t    d  double    b  bool    n  const char *, from str
+ *   u  uint64_t    d  double    b  bool    n  const char *, from str    o  ad_order, from "C" or
+ * "F"
  *
  * *owner becomes the connection of the first A, L or C, borrowed. `op` is for errors. */
 bool parse(const char *op, PyObject *const *args, Py_ssize_t count, connection **owner,
@@ -120,10 +125,11 @@ static inline bool is_array(PyObject *object) {
 PyObject *array_wrap(connection *owner, ad_array *handle);
 PyObject *arrays_wrap(connection *owner, int count, ad_array *const *handles);
 
-PyObject *integers_to_tuple(int count, const int64_t *values);
+bool is_broadcast(const ad_array *x); /* which is the only view that holds an element twice */
+
 PyObject *shape_object(const ad_shape *shape); /* None if the rank is negative */
 
-/* ---- connection.c, elementwise.c and indexing.c -------------------------------------------- */
+/* ---- connection.c, elementwise.c, indexing.c and views.c ----------------------------------- */
 
 extern PyType_Spec connection_spec;
 
@@ -137,13 +143,21 @@ PyObject *multiply_matrices(PyObject *a, PyObject *b);
 /* Ends an in-place operator: stores `result`, which it takes over, and returns `target`. */
 PyObject *store_in_place(PyObject *target, PyObject *result);
 
+/* Refuses a broadcast and its slices, since a write to one part would show in the others. */
+bool check_target(const array *x);
+
 PyObject *array_get_item(PyObject *self, PyObject *key);
 int array_set_item(PyObject *self, PyObject *key, PyObject *value);
+
+extern PyMethodDef view_functions[], array_methods[];
+PyObject *array_transposed(PyObject *self, void *closure);
+PyObject *array_matrices_transposed(PyObject *self, void *closure);
 
 /* ---- buffer.c, dlpack.c, expression.c and graph.c ------------------------------------------ */
 
 extern PyMethodDef buffer_methods[], dlpack_methods[], expression_methods[], graph_methods[];
 
+ad_dtype dtype_of_format(const char *format); /* of a buffer; 0 if no array lends that one */
 int array_get_buffer(PyObject *self, Py_buffer *view, int flags);
 void array_release_buffer(PyObject *self, Py_buffer *view);
 

@@ -7,11 +7,8 @@
 
 static PyObject *apply_in_python(ad_function function, PyObject *const *args, int count,
                                  bool is_operator) {
-    PyObject *operands = PyTuple_New(count);
-    for (int i = 0; operands && i < count; i++)
-        PyTuple_SetItem(operands, i, Py_NewRef(args[i]));
     return call_python("arrayd._operands", is_operator ? "operate" : "apply", "(iN)", (int)function,
-                       operands);
+                       tuple_of(count, args));
 }
 
 static PyObject *apply(ad_function function, PyObject *const *args, int count, bool is_operator) {
@@ -48,6 +45,7 @@ static bool same_form(const ad_array *a, const ad_array *b) {
 }
 
 static bool store(PyObject *target, PyObject *result) {
+    if (!check_target((array *)target)) return false;
     ad_array *handle = ((array *)target)->handle;
     if (!is_array(result) || !same_form(handle, ((array *)result)->handle)) {
         PyObject *fits = call_python("arrayd._operands", "check_in_place", "(OO)", target, result);

@@ -1,9 +1,8 @@
 /* x[key] for keys of ints, slices, None and Ellipsis. Others go to arrayd._indexing. */
 #include "core.h"
 
-#define MAX_ITEMS                                                                   \
-    (2 * AD_MAX_RANK + 1) /* an int for each axis, a new axis in its place, and ... \
-                           */
+/* An int for each axis, a new axis in its place, and an ellipsis. */
+#define MAX_ITEMS (2 * AD_MAX_RANK + 1)
 
 typedef struct selection {
     int step_count;
@@ -100,19 +99,46 @@ static ad_array *select_view(ad_array *x, const selection *s) {
     return view && s->new_axes ? advance(x, view, insert_axes(view, s)) : view;
 }
 
-static ad_array *select_values(ad_array *x, const selection *s) {
+static ad_array *copy_element(ad_array *x, const selection *s) {
     ad_array *view = select_view(x, s);
-    return view && s->is_element ? advance(x, view, ad_copy(view, AD_ROW_MAJOR)) : view;
+    return view ? advance(x, view, ad_copy(view, AD_ROW_MAJOR)) : NULL;
+}
+
+static bool is_whole(const selection *s) {
+    return !s->step_count && !s->new_axes;
+}
+
+static bool is_in_broadcast(const array *x) {
+    return x->from_broadcast || is_broadcast(x->handle);
+}
+
+static PyObject *slice_of(array *x, const selection *s) {
+    if (is_whole(s)) return Py_NewRef((PyObject *)x);
+    array *view = (array *)CALL_TO_ARRAY(x->connection, select_view(x->handle, s));
+    if (!view) return NULL;
+    view->pages = Py_XNewRef(x->pages);
+    view->from_broadcast = is_in_broadcast(x);
+    return (PyObject *)view;
 }
 
 PyObject *array_get_item(PyObject *self, PyObject *key) {
-    const array *x = (array *)self;
+    array *x = (array *)self;
     selection s;
     const verdict kind = read_key(x->handle, key, &s);
     if (kind == FAILED) return NULL;
     if (kind == NOT_BASIC) return call_python("arrayd._indexing", "get_item", "(OO)", self, key);
-    if (!s.step_count && !s.new_axes && !s.is_element) return Py_NewRef(self);
-    return CALL_TO_ARRAY(x->connection, select_values(x->handle, &s));
+    const bool on_host = ad_placement_of(x->handle) == AD_HOST;
+    if (on_host && !x->pages && !(x->pages = PyList_New(0))) return NULL;
+    if (!s.is_element) return slice_of(x, &s);
+    if (!on_host) return CALL_TO_ARRAY(x->connection, copy_element(x->handle, &s));
+    return call_python("arrayd._indexing", "copy_element", "(NO)", slice_of(x, &s), x->pages);
+}
+
+bool check_target(const array *x) {
+    if (!is_in_broadcast(x) || ad_is_read_only(x->handle)) return true; /* the library says that */
+    raise_error(AD_OVERLAPPING_WRITE, "assign", "Use a copy, from target.copy().",
+                "the target is a broadcast, or part of one, so its elements share memory.");
+    return false;
 }
 
 static ad_status write_selection(ad_array *x, const selection *s, const ad_operand *value) {
@@ -129,6 +155,7 @@ int array_set_item(PyObject *self, PyObject *key, PyObject *value) {
         raise_error(AD_INVALID_ARGUMENT, "index", "", "an array's elements cannot be deleted.");
         return -1;
     }
+    if (!check_target((array *)self)) return -1;
     ad_array *x = ((array *)self)->handle;
     selection s;
     const verdict kind = read_key(x, key, &s);
@@ -140,3 +167,12 @@ int array_set_item(PyObject *self, PyObject *key, PyObject *value) {
     Py_XDECREF(done);
     return done ? 0 : -1;
 }
+
+BINDING(check_target) {
+    connection *owner;
+    ad_array *x;
+    return PARSE("scatter_add", "A", &x) && check_target((array *)args[0]) ? Py_NewRef(Py_None)
+                                                                           : NULL;
+}
+
+PyMethodDef indexing_methods[] = {METHOD(check_target), {0}};

@@ -18,12 +18,30 @@ ad_dtype dtype_code(const PyObject *object) {
     return 0;
 }
 
+PyObject *tuple_of(Py_ssize_t count, PyObject *const *items) {
+    PyObject *tuple = PyTuple_New(count);
+    for (Py_ssize_t i = 0; tuple && i < count; i++)
+        PyTuple_SetItem(tuple, i, Py_NewRef(items[i]));
+    return tuple;
+}
+
+/* An import would cost more than most calls, and fails once the interpreter has begun to exit. */
+static PyObject *find_module(const char *name) {
+    static PyObject *found; /* a dict, by name */
+    if (!found && !(found = PyDict_New())) return NULL;
+    PyObject *module = PyDict_GetItemString(found, name);
+    if (module) return Py_NewRef(module);
+    module = PyImport_ImportModule(name);
+    if (module && PyDict_SetItemString(found, name, module) < 0) Py_CLEAR(module);
+    return module;
+}
+
 PyObject *call_python(const char *module, const char *function, const char *format, ...) {
     va_list values;
     va_start(values, format);
     PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *home = arguments ? PyImport_ImportModule(module) : NULL;
+    PyObject *home = arguments ? find_module(module) : NULL;
     PyObject *callable = home ? PyObject_GetAttrString(home, function) : NULL;
     PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
     Py_XDECREF(callable);
@@ -59,8 +77,9 @@ BINDING(register_dtype) {
 static PyMethodDef module_methods[] = {METHOD(register_array), METHOD(register_dtype), {0}};
 
 static PyMethodDef *const method_tables[] = {
-    module_methods,   connection_methods, elementwise_methods, op_methods,         sharing_methods,
-    transfer_methods, buffer_methods,     dlpack_methods,      expression_methods, graph_methods,
+    module_methods, connection_methods, elementwise_methods, indexing_methods,
+    op_methods,     sharing_methods,    transfer_methods,    buffer_methods,
+    dlpack_methods, expression_methods, graph_methods,
 };
 
 static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type) {
@@ -68,10 +87,12 @@ static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type) {
     return *type && PyModule_AddType(module, *type) == 0;
 }
 
-/* The public elementwise functions have a module to themselves, for `import *` and pickle. */
-static bool add_elementwise(PyObject *core) {
+/* The public functions have a module to themselves, for `import *` and pickle. */
+static bool add_public_functions(PyObject *core) {
     PyObject *module = PyImport_AddModule("arrayd._functions"); /* borrowed */
-    if (!module || PyModule_AddFunctions(module, elementwise_functions) < 0) return false;
+    if (!module || PyModule_AddFunctions(module, elementwise_functions) < 0 ||
+        PyModule_AddFunctions(module, view_functions) < 0)
+        return false;
     PyObject *codes = function_codes();
     const bool added = PyModule_AddObjectRef(core, "FUNCTIONS", codes) == 0;
     Py_XDECREF(codes);
@@ -86,7 +107,7 @@ static bool fill_module(PyObject *module) {
         !add_type(module, &array_base_spec, &array_base_type))
         return false;
     array_type = array_base_type;
-    return add_elementwise(module) &&
+    return add_public_functions(module) &&
            PyModule_AddIntConstant(module, "MAX_RANK", AD_MAX_RANK) == 0 &&
            PyModule_AddStringConstant(module, "VERSION", ARRAYD_VERSION) == 0;
 }

@@ -18,7 +18,7 @@ BINDING(alloc) {
     home h;
     ad_shape shape;
     ad_order order;
-    if (!PARSE_HOME("zeros", h, "si", &shape, &order)) return NULL;
+    if (!PARSE_HOME("zeros", h, "so", &shape, &order)) return NULL;
     return CALL_TO_ARRAY(owner, ad_alloc(h.client, h.dtype, shape, order, h.placement));
 }
 
@@ -109,7 +109,7 @@ WITH_ONE(flip, "flip", int, "i")
 WITH_ONE(broadcast, "broadcast_to", ad_shape, "s")
 WITH_ONE(reinterpret, "reinterpret", ad_dtype, "t")
 WITH_ONE(cast, "astype", ad_dtype, "t")
-WITH_ONE(copy, "copy", ad_order, "i")
+WITH_ONE(copy, "copy", ad_order, "o")
 
 BINDING(permute) {
     connection *owner;
@@ -120,16 +120,6 @@ BINDING(permute) {
     for (int i = 0; i < given.rank; i++)
         axes[i] = clamp_to_int(given.dim[i]);
     return CALL_TO_ARRAY(owner, ad_permute(x, given.rank, axes));
-}
-
-BINDING(reshape) {
-    connection *owner;
-    ad_array *x;
-    ad_shape shape;
-    ad_order order;
-    ad_copy_policy copy;
-    if (!PARSE("reshape", "Asii", &x, &shape, &order, &copy)) return NULL;
-    return CALL_TO_ARRAY(owner, ad_reshape(x, shape, order, copy));
 }
 
 /* ---- Joining, padding and repeating -------------------------------------------------------- */
@@ -379,7 +369,7 @@ PyMethodDef op_methods[] = {
     METHOD(alloc), METHOD(full), METHOD(arange), METHOD(linspace), METHOD(eye),
     METHOD(random_floats), METHOD(random_integers),
     METHOD(flip), METHOD(broadcast), METHOD(reinterpret), METHOD(cast), METHOD(copy),
-    METHOD(permute), METHOD(reshape),
+    METHOD(permute),
     METHOD(concat), METHOD(stack), METHOD(pad), METHOD(roll), METHOD(repeat), METHOD(repeat_each),
     METHOD(tile), METHOD(tril), METHOD(triu),
     METHOD(matmul_with), METHOD(resize), METHOD(conv), METHOD(conv_transpose), METHOD(pool),

@@ -30,6 +30,27 @@ BINDING(upload) {
     return x;
 }
 
+/* upload_dense(connection, placement, values) gives None unless `values` lends a row-major buffer
+ * in a format that arrays themselves lend. */
+BINDING(upload_dense) {
+    connection *owner;
+    ad_client *client;
+    ad_placement placement;
+    PyObject *source;
+    Py_buffer data;
+    if (!PARSE("asarray", "CiO", &client, &placement, &source)) return NULL;
+    if (PyObject_GetBuffer(source, &data, PyBUF_ND | PyBUF_FORMAT) < 0)
+        return PyErr_Clear(), Py_NewRef(Py_None);
+    const ad_dtype dtype = data.ndim <= AD_MAX_RANK ? dtype_of_format(data.format) : 0;
+    ad_shape shape = {data.ndim};
+    for (int axis = 0; dtype && axis < shape.rank; axis++)
+        shape.dim[axis] = data.shape[axis];
+    PyObject *x = dtype ? CALL_TO_ARRAY(owner, upload(client, dtype, shape, placement, &data))
+                        : Py_NewRef(Py_None);
+    PyBuffer_Release(&data);
+    return x;
+}
+
 static PyObject *read_into(const array_list *arrays, PyObject *targets) {
     if (arrays->count > MAX_READ_TOGETHER)
         return PyErr_Format(PyExc_ValueError, "read() takes up to %d arrays", MAX_READ_TOGETHER);
@@ -96,5 +117,6 @@ BINDING(transfer) {
                                                      : NULL;
 }
 
-PyMethodDef transfer_methods[] = {METHOD(upload), METHOD(read),     METHOD(move_range),
-                                  METHOD(to),     METHOD(transfer), {0}};
+PyMethodDef transfer_methods[] = {
+    METHOD(upload), METHOD(upload_dense), METHOD(read), METHOD(move_range),
+    METHOD(to),     METHOD(transfer),     {0}};

@@ -228,3 +228,8 @@ def test_printing_reads_only_the_corners():
     assert str(huge[0]) == "[      0       1       2 ... 1048573 1048574 1048575]"
     assert repr(huge).count("1048575") == 6
     assert str(xp.broadcast_to(xp.asarray(7), (4,) * 16)).count("7") <= 256
+
+
+def test_printing_does_not_pad_large_floats_with_zeros():
+    assert str(xp.asarray([16777216, -123456792], xp.float32)) == "[  16777216.0 -123456792.0]"
+    assert str(xp.asarray(65504, xp.float16)) == "65504.0"

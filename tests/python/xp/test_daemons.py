@@ -68,16 +68,18 @@ def test_a_gpus_number_picks_its_daemon(home):
 
 def test_only_opened_arrays_survive_a_restart(folder):
     xp.connect()
-    with pytest.raises(ConnectionError, match="NO_DAEMON"):
+    with pytest.raises(ConnectionError, match="NO_DAEMON connect"):
         xp.connect(folder / "arrayd.sock")
     with Daemon(folder) as daemon, xp.connect(daemon.socket) as device:
         plain = xp.arange(3)
         xp.publish("table", plain)
-        opened = xp.open("table")
+        xp.publish("on host", plain.to_device("host"))
+        opened, on_host = xp.open("table"), xp.open("on host")
+        same(on_host[1], 1)
     with Daemon(folder):
         with pytest.raises(xp.DaemonError):
             xp.sync(device)
-        same(opened, [0, 1, 2])
+        same((opened, on_host[2]), ([0, 1, 2], 2))
         with pytest.raises(xp.DaemonError, match=r"xp\.open\(\)"):
             plain + 1
         xp.disconnect(device)
@@ -104,6 +106,10 @@ def test_names():
         ["a", (1,), xp.float64, "device", False, "owner"],
         ["b", (2,), xp.int64, "host", False, "owner"],
     ]
+    xp.publish("another", first, transient=True)
+    assert [row["member"] for row in xp.list_names("names")] == ["a", "b"]
+    assert xp.list_names("absent") == xp.list_names("") == []
+    xp.remove("another")
     xp.grant("names", group=os.getegid())
     assert listed("audience", "group")[0] == ["group", os.getegid()]
     xp.grant("names", everyone=True)

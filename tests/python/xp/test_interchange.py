@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from dlpack_consumer import consume
 from harness import BACKEND, BUILD, Daemon
-from programs import run_python
+from subprocesses import run_python
 
 pytestmark = pytest.mark.backend
 DTYPES = [np.dtype(code).name for code in "?bhilBHILefdFD"]

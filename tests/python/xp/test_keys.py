@@ -4,6 +4,7 @@ import arrayd as xp
 import numpy as np
 import pytest
 from compare import same
+from harness import Daemon
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
@@ -191,3 +192,48 @@ def test_numpy_arrays_index_and_fill_host_arrays_only():
         device[np.array([0])]
     with pytest.raises(xp.PlacementError, match=r"xp\.asarray"):
         device[:] = np.ones(3)
+
+
+@pytest.mark.parametrize("device", ["device", "host"])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "b[0] = 9",
+        "b[0, 1] = 9",
+        "b[0][1] = 9",
+        "b[0] += 9",
+        "b[[0], 1] = 9",
+        "b[b > 0] = 9",
+        "xp.scatter_add(b, 0, 9)",
+        "x.imag[0] = 9",
+    ],
+)
+def test_no_part_of_a_broadcast_can_be_written(statement, device):
+    x = xp.arange(3, device=device)
+    with pytest.raises(xp.ReadOnlyError, match="OVERLAPPING_WRITE"):
+        exec(statement, {"xp": xp, "x": x, "b": xp.broadcast_to(x, (2, 3))})
+    same(x, [0, 1, 2])
+
+
+@pytest.mark.parametrize("dtype", ["bool", "bfloat16", "complex128"])
+def test_elements_of_a_host_array_are_copies(dtype):
+    x = xp.asarray([0, 1], dtype, device="host")
+    x[0], x[1] = x[1], x[0]
+    first, again = x[0], x[0]
+    again[()] = 0
+    assert (x.tolist(), first.item(), again.item(), again[()].item()) == ([1, 0], 1, 0, 0)
+    assert (first.shape, first.dtype, first.device) == ((), dtype, "host")
+    assert xp.map(lambda e: e * x[0] + x[1], x).tolist() == [1, 0]
+
+
+def test_elements_of_a_host_array_share_pages_that_go_with_them(folder):
+    xp.connect()
+    with Daemon(folder) as daemon, xp.connect(daemon.socket).host as device:
+        count = 3000
+        table = xp.arange(count).reshape(-1, 1)
+        kept = [element for row in table for element in row]
+        assert xp.info(device)["user_host_bytes"] < 100 * count
+        same(xp.stack(kept), np.arange(count))
+        del table, kept
+        assert xp.info(device)["user_host_bytes"] == 0
+        xp.disconnect(device)

@@ -129,3 +129,14 @@ def test_a_foreign_operand_is_deferred_to():
     x, foreign = xp.ones(1), Foreign()
     assert (x + foreign)[1] is xp.where(x, 1, foreign)[2] is xp.clip(foreign, 0, 1)[0] is foreign
     assert xp.astype(foreign, "int8") is xp.int8
+
+
+@pytest.mark.parametrize("name", [*ARITHMETIC, "matmul"])
+def test_an_in_place_operator_refuses_a_stranger_or_defers_to_it(name):
+    name = name.rstrip("_")
+    in_place = getattr(operator, f"i{name}")
+    for stranger in (None, "a", {}):
+        with pytest.raises(TypeError):
+            in_place(xp.arange(3), stranger)
+    willing = type("Willing", (), {f"__r{name}__": lambda *_: "reflected"})
+    assert in_place(xp.arange(3), willing()) == "reflected"

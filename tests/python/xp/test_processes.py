@@ -6,7 +6,7 @@ import pickle
 import arrayd as xp
 import pytest
 from harness import Daemon
-from programs import run_python
+from subprocesses import run_python
 
 DTYPES = [*xp.__array_namespace_info__().dtypes().values(), xp.float16, xp.bfloat16]
 methods = pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
@@ -142,3 +142,23 @@ print(int(x[999]))
 """
     with Daemon(folder) as other:
         assert run_python(program, other.socket, tmp_path / "x") == "999\n"
+
+
+ELEMENTS = """
+import os
+import arrayd as xp
+
+x = xp.arange(5, device="host")
+kept = x[1]
+readable, writable = os.pipe()
+if os.fork() == 0:
+    os.read(readable, 1)
+    os._exit(int(x[3]))
+later = x[2]
+os.write(writable, b".")
+print(os.waitstatus_to_exitcode(os.wait()[1]), int(kept), int(later))
+"""
+
+
+def test_a_child_does_not_overwrite_its_parents_host_elements(daemon):
+    assert run_python(ELEMENTS, daemon.socket) == "3 1 2\n"

@@ -316,3 +316,25 @@ def test_a_graph_pickles_as_its_callable_and_a_recording_says_to_publish():
     assert values(pickle.loads(pickle.dumps(xp.graph(Affine(3))))(xp.arange(2))) == [1, 4]
     with pytest.raises(TypeError, match="open_graph"):
         pickle.dumps(decorated.record(xp.ones(1)))
+
+
+def test_the_like_functions_take_traced_values():
+    def pick(e):
+        return xp.where(e > 1, xp.full_like(e, 2.5), xp.ones_like(e)) + xp.zeros_like(e)
+
+    x = xp.arange(3, dtype=xp.int8)
+    for y in (xp.map(pick, x), xp.graph(pick)(x)):
+        assert (y.dtype, values(y)) == (xp.int8, [1, 1, 2])
+    with pytest.raises(OverflowError):
+        xp.map(lambda e: xp.full_like(e, 300), x)
+
+
+def test_a_graph_owns_an_array_that_is_like_its_input():
+    def shifted(x):
+        y = xp.zeros_like(x, xp.float32)
+        y[1:] += x.real[:-1]
+        return y
+
+    recorded = xp.graph(shifted).record(xp.ones(3, complex))
+    for start in (1, 5):
+        assert values(recorded(xp.arange(start, start + 3) + 1j)) == [0, start, start + 1]
