@@ -44,6 +44,7 @@
             }                                                                                \
             op##_##T##_lanes(total, group, 0);                                               \
         }                                                                                    \
+        read_ahead(row + whole, (size_t)(length - whole) * sizeof(T));                       \
         if (whole < length)                                                                  \
             op##_##T##_lanes(total, row + length - FOLD_LANES,                               \
                              (int)(whole + FOLD_LANES - length));                            \
@@ -76,6 +77,16 @@
 
 #define DEFINE_ARITHMETIC(dtype, T, op)                                                         \
     DEFINE_JOIN_AND_ROWS(T, op)                                                                 \
+    VECTORISED static void op##_##T##_leaf(void *out, const void *terms, int64_t pitch,         \
+                                           int64_t count) {                                     \
+        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                       \
+            T total = ((const T *)terms)[i];                                                    \
+            UNROLLED for (int64_t at = 1; at < LEAF_PLACES; at++) {                             \
+                total = op##_##T(total, ((const T *)terms)[at * pitch + i]);                    \
+            }                                                                                   \
+            ((T *)out)[i] = total;                                                              \
+        }                                                                                       \
+    }                                                                                           \
     static void op##_##T##_scan(void *out, const void *terms, const void *before, int64_t rows, \
                                 int64_t length) {                                               \
         for (int64_t r = 0; r < rows; r++) {                                                    \
@@ -129,7 +140,7 @@ EXTREME_TYPES(DEFINE_EXTREME, min)
 EXTREME_TYPES(DEFINE_EXTREME, max)
 
 #define ARITHMETIC_ENTRY(dtype, T, op) \
-    [dtype] = {op##_##T##_join, op##_##T##_rows, .scan = op##_##T##_scan},
+    [dtype] = {op##_##T##_join, op##_##T##_rows, .leaf = op##_##T##_leaf, .scan = op##_##T##_scan},
 #define EXTREME_ENTRY(dtype, T, op)                                                 \
     [dtype] = {op##_##T##_join, op##_##T##_rows, .challenge = op##_##T##_challenge, \
                .find = op##_##T##_find},

@@ -6,6 +6,8 @@
 #define FOLD_LANES 32                       /* `rows` is slow on shorter ones */
 #define FOLD_ROW_TERMS (FOLD_LANES * 8 * 8) /* the longest that it sums as well as pairwise */
 
+#define LEAF_PLACES 8 /* joined one after another, when vectors run across lines */
+
 #define READ_AHEAD_BYTES 4096
 
 /* Keeps memory busy between the bursts in which terms are read. */
@@ -20,6 +22,10 @@ typedef struct fold_loops {
 
     /* out[r] = the fold of row r. */
     void (*rows)(void *out, const void *terms, int64_t rows, int64_t length);
+
+    /* Sums and products: out[i] = terms[i] joined with terms[pitch + i], and so on in order for
+     * LEAF_PLACES rows. */
+    void (*leaf)(void *out, const void *terms, int64_t pitch, int64_t count);
 
     /* Sums and products: the running fold of each row, continued from before[r] if that is given.
      */

@@ -154,6 +154,17 @@ const char *tile_load(const tiling *t, int worker, tile part) {
     return out;
 }
 
+const char *tile_in_rows(const tiling *t, tile part, int64_t *pitch) {
+    if (t->term) return NULL;
+    const map_plan *terms = &t->plan->terms;
+    box_walk w = {t, &terms->in[terms->expr->code[0].arg[0]], part};
+    box b;
+    if (!w.operand->data || !next_box(&w, &b) || w.line < part.lines.count) return NULL;
+    if (b.rank != 2 || b.dim[0] != part.places.count || b.stride[1] != 1) return NULL;
+    *pitch = b.stride[0];
+    return start_of(&b, w.operand);
+}
+
 char *tile_target(const tiling *t, tile part, char *buffer) {
     char *found = t->finish ? NULL : in_place(t, &t->plan->terms.out, part);
     return found ? found : buffer;
@@ -198,6 +209,8 @@ tiling tiling_of(const fold_plan *plan, int64_t most_lines) {
     const int64_t room = max64(row, TILE_TERMS), run = min64(plan->neighbours, most_lines);
     t.tile_lines = min64(t.line_count, max64(1, room / t.line_length / run) * run);
     t.tile_places = min64(t.line_length, t.across ? max64(1, room / t.tile_lines) : row);
+    if (t.across && t.tile_places > LEAF_PLACES && t.tile_places < t.line_length)
+        t.tile_places -= t.tile_places % LEAF_PLACES;
     t.band_count = divide_up(t.line_count, t.tile_lines);
     return t;
 }

@@ -45,6 +45,10 @@ span tiling_band(const tiling *t, int64_t band);
 /* The tile's terms, valid until that worker's next call. */
 const char *tile_load(const tiling *t, int worker, tile part);
 
+/* The terms of a tile that is `across`, if they are an input's own elements and each place's lie in
+ * a row, *pitch elements after the last; else NULL. The tile may have any number of places. */
+const char *tile_in_rows(const tiling *t, tile part, int64_t *pitch);
+
 /* Where totals may be written so that tile_store() has nothing to do; else `buffer`. */
 char *tile_target(const tiling *t, tile part, char *buffer);
 void tile_store(const tiling *t, int worker, tile part, const void *totals);

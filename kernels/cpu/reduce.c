@@ -7,7 +7,6 @@
 #include "cpu/fold_tiles.h"
 
 #define MOST_LINES 4096
-#define LEAF_PLACES 8          /* added one after another, when vectors run across lines */
 #define TASK_TERMS (1 << 18)   /* enough work to be worth waking a thread */
 #define MIN_SECTION_PLACES 256 /* keeps the sections' totals small beside the terms */
 
@@ -94,13 +93,19 @@ static void fold_along(tree *t, const char *terms, span places) {
 static void fold_across(tree *t, const char *terms, span places, int64_t end) {
     const reduce_job *job = t->job;
     const size_t row_bytes = (size_t)t->lines * job->tiling.term_size;
-    /* Only sums gain by short leaves. */
-    const int64_t leaf_mask =
-        (job->tiling.plan->op == FOLD_SUM ? LEAF_PLACES : MIN_SECTION_PLACES) - 1;
-    for (int64_t at = places.first; at < places.first + places.count; at++, terms += row_bytes) {
+    const bool short_leaves = job->tiling.loops->leaf; /* extremes gain nothing by them */
+    const int64_t leaf_mask = (short_leaves ? LEAF_PLACES : MIN_SECTION_PLACES) - 1;
+    const int64_t stop = places.first + places.count;
+    for (int64_t at = places.first; at < stop; at++, terms += row_bytes) {
         char *leaf = totals_at(t, t->depth);
-        if (row_bytes < READ_AHEAD_BYTES) read_ahead(terms, row_bytes);
-        if ((at & leaf_mask) == 0 && !job->positions && at + 1 < places.first + places.count) {
+        const bool starts = (at & leaf_mask) == 0 && !job->positions;
+        const bool whole = starts && short_leaves && at + LEAF_PLACES <= stop;
+        if (row_bytes < READ_AHEAD_BYTES) read_ahead(terms, row_bytes * (whole ? LEAF_PLACES : 1));
+        if (whole) {
+            job->tiling.loops->leaf(leaf, terms, t->lines, t->lines);
+            terms += (LEAF_PLACES - 1) * row_bytes;
+            at += LEAF_PLACES - 1;
+        } else if (starts && at + 1 < stop) {
             job->tiling.loops->join(leaf, terms, terms + row_bytes, t->lines);
             terms += row_bytes;
             at++;
@@ -117,6 +122,19 @@ static void fold_across(tree *t, const char *terms, span places, int64_t end) {
     }
 }
 
+/* A whole leaf of wide rows would not fit a tile, but can be read where it lies. */
+static bool fold_leaf_in_place(tree *t, span lines, int64_t at, int64_t end) {
+    const tiling *tiles = &t->job->tiling;
+    if (!tiles->across || !tiles->loops->leaf || tiles->tile_places >= LEAF_PLACES) return false;
+    if (at + LEAF_PLACES > end) return false;
+    int64_t pitch;
+    const char *terms = tile_in_rows(tiles, (tile){lines, {at, LEAF_PLACES}}, &pitch);
+    if (!terms) return false;
+    tiles->loops->leaf(totals_at(t, t->depth), terms, pitch, lines.count);
+    push(t);
+    return true;
+}
+
 static void store(const reduce_job *job, int worker, span lines, char *totals) {
     tile_store(&job->tiling, worker, (tile){lines, {0, 1}},
                job->positions ? (char *)positions_of(job, totals) : totals);
@@ -128,7 +146,10 @@ static void reduce_section(const reduce_job *job, int worker, int64_t number) {
     const int64_t first = number % job->section_count * job->section_places;
     const int64_t end = min64(first + job->section_places, tiles->line_length);
     tree t = tree_for(job, worker, lines);
-    for (int64_t at = first; at < end; at += tiles->tile_places) {
+    int64_t at = first;
+    while (fold_leaf_in_place(&t, lines, at, end))
+        at += LEAF_PLACES;
+    for (; at < end; at += tiles->tile_places) {
         const span places = {at, min64(tiles->tile_places, end - at)};
         const char *terms = tile_load(tiles, worker, (tile){lines, places});
         if (tiles->across)

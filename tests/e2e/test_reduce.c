@@ -238,6 +238,7 @@ static const struct {
     {{2, {2100, 130}}, {1, {0}}},     {{2, {5, 4500}}, {1, {0}}},
     {{3, {3, 300, 20}}, {1, {1}}},    {{2, {150, 100}}, {1, {1}}},
     {{3, {400, 2, 49}}, {2, {0, 2}}}, {{3, {300, 2, 64}}, {2, {0, 2}}},
+    {{2, {21, 4500}}, {1, {0}}},      {{3, {2, 275, 600}}, {1, {1}}},
 };
 
 TEST_EACH(large_arrays_reduce_and_scan_exactly, LENGTH_OF(large)) {
@@ -344,6 +345,20 @@ TEST_EACH(a_chain_runs_inside_a_sum_and_changes_no_bits, 3) {
     ck_assert_mem_eq(apart, together, (size_t)shape_size(ad_shape_of(sums[0])) * sizeof(float));
     free(apart);
     free(together);
+}
+
+TEST(wide_rows_summed_where_they_lie_give_the_bits_of_a_chain) {
+    const ad_shape shape = AD_SHAPE(29, 1500);
+    const model whole = model_random(&(rng){1}, AD_FLOAT32, shape, AD_DEVICE, -3000, 3000);
+    ad_array *x = MUST(ad_binary_scalar(AD_DIVIDE, whole.array, ad_float(7)));
+    float *stored = download(MUST(ad_reduce(AD_SUM, x, AD_AXES(0), NULL)));
+    ad_array *chain = ad_binary_scalar(AD_DIVIDE, whole.array, ad_float(7));
+    ad_array *sums = ad_reduce(AD_SUM, chain, AD_AXES(0), NULL);
+    ad_release(chain);
+    float *fused = download(sums);
+    ck_assert_mem_eq(stored, fused, sizeof(float) * 1500);
+    free(stored), free(fused);
+    models_reset();
 }
 
 TEST(a_range_or_a_constant_is_summed_without_being_stored) {
