@@ -13,7 +13,7 @@ and the device only where the program says so, as with asarray() and to_numpy().
 # ruff: noqa: F403
 import math as _math
 
-from . import _core, _numpy, _processes  # noqa: F401  (the methods of Array need them)
+from . import _core, _numpy, _printing, _processes  # noqa: F401  (the methods of Array need them)
 from . import random as random
 from ._array import *
 from ._creation import *

@@ -37,10 +37,12 @@ class Array(_core.ArrayBase):
 
     @property
     def itemsize(self) -> int:
+        """The bytes in one element."""
         return self.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
+        """The bytes in all elements, if they were dense."""
         return self.size * self.dtype.itemsize
 
     @property
@@ -121,14 +123,10 @@ class Array(_core.ArrayBase):
         return format(self._number("number", "buifc"), spec) if spec else str(self)
 
     def __repr__(self) -> str:
-        from ._printing import describe
-
-        return describe(self)
+        return xp._printing.describe(self)
 
     def __str__(self) -> str:
-        from ._printing import show
-
-        return show(self)
+        return xp._printing.show(self)
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -191,31 +189,39 @@ class Array(_core.ArrayBase):
     def __deepcopy__(self, memo: object) -> Array:
         return self.copy()
 
-    # ---- NumPy's methods, each of which is the function of that name ---------------------------
+    # ---- NumPy's methods -----------------------------------------------------------------------
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
+        """See xp.astype()."""
         return xp.astype(self, dtype, copy=copy)
 
     def copy(self, order: Literal["C", "F"] = "C") -> Array:
+        """See xp.copy()."""
         return xp.copy(self, order)
 
     def fill(self, value: Array | Scalar) -> None:
+        """Sets every element."""
         self[...] = value
 
     def view(self, dtype: DTypeLike) -> Array:
+        """See xp.reinterpret()."""
         return xp.reinterpret(self, dtype)
 
     def ravel(self, order: Literal["C", "F"] = "C") -> Array:
+        """A vector of the elements, which is a view if the strides allow."""
         return self.reshape(-1, order=order)
 
     def flatten(self, order: Literal["C", "F"] = "C") -> Array:
+        """A vector of the elements, which is always a copy."""
         return self.reshape(-1, order=order, copy=True)
 
     def transpose(self, *axes: Any) -> Array:
+        """A view with the axes in this order, or reversed."""
         given = axes[0] if len(axes) == 1 else axes or None
         return self.T if given is None else _core.permute(self, given)
 
     def swapaxes(self, axis1: int, axis2: int) -> Array:
+        """A view with two axes swapped."""
         axes = list(range(self.ndim))
         first, second = (
             xp._operands.resolve_axis("swapaxes", a, self.ndim) for a in (axis1, axis2)
@@ -224,30 +230,38 @@ class Array(_core.ArrayBase):
         return self.transpose(axes)
 
     def squeeze(self, axis: Integers | None = None) -> Array:
+        """See xp.squeeze()."""
         return xp.squeeze(self, axis)
 
     def clip(self, min: Array | Scalar | None = None, max: Array | Scalar | None = None) -> Array:
+        """See xp.clip()."""
         return xp.clip(self, min, max)
 
     def conj(self) -> Array:
+        """See xp.conj()."""
         return xp.conj(self)
 
     def round(self) -> Array:
+        """See xp.round()."""
         return xp.round(self)
 
     def dot(self, other: Array) -> Array:
+        """Sums products over its last axis and the other's last but one, as numpy.dot() does."""
         other = xp._operands.beside("dot", other, self, 1)
         if not self.ndim or not other.ndim:
             return self * other
         return xp.tensordot(self, other, (-1, max(other.ndim - 2, 0)))
 
     def take(self, indices: Array, axis: int | None = None) -> Array:
+        """See xp.take()."""
         return xp.take(self, indices, axis)
 
     def repeat(self, repeats: int | Array, axis: int | None = None) -> Array:
+        """See xp.repeat()."""
         return xp.repeat(self, repeats, axis)
 
     def argsort(self, axis: int = -1) -> Array:
+        """See xp.argsort()."""
         return xp.argsort(self, axis)
 
     def sort(self, axis: int = -1) -> None:
@@ -255,12 +269,15 @@ class Array(_core.ArrayBase):
         self[...] = xp.sort(self, axis)
 
     def nonzero(self) -> tuple[Array, ...]:
+        """See xp.nonzero()."""
         return xp.nonzero(self)
 
     def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
+        """The running sums along an axis, or of the flattened array."""
         return xp.cumulative_sum(self.ravel() if axis is None else self, axis=axis, dtype=dtype)
 
     def cumprod(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
+        """The running products along an axis, or of the flattened array."""
         return xp.cumulative_prod(self.ravel() if axis is None else self, axis=axis, dtype=dtype)
 
     def sum(
@@ -270,6 +287,7 @@ class Array(_core.ArrayBase):
         *,
         keepdims: bool = False,
     ) -> Array:
+        """See xp.sum()."""
         return xp.sum(self, axis, dtype, keepdims=keepdims)
 
     def prod(
@@ -279,37 +297,47 @@ class Array(_core.ArrayBase):
         *,
         keepdims: bool = False,
     ) -> Array:
+        """See xp.prod()."""
         return xp.prod(self, axis, dtype, keepdims=keepdims)
 
     def mean(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        """See xp.mean()."""
         return xp.mean(self, axis, keepdims=keepdims)
 
     def var(
         self, axis: Integers | None = None, *, ddof: float = 0, keepdims: bool = False
     ) -> Array:
+        """See xp.var(), whose `correction` is `ddof` here."""
         return xp.var(self, axis, correction=ddof, keepdims=keepdims)
 
     def std(
         self, axis: Integers | None = None, *, ddof: float = 0, keepdims: bool = False
     ) -> Array:
+        """See xp.std(), whose `correction` is `ddof` here."""
         return xp.std(self, axis, correction=ddof, keepdims=keepdims)
 
     def min(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        """See xp.min()."""
         return xp.min(self, axis, keepdims=keepdims)
 
     def max(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        """See xp.max()."""
         return xp.max(self, axis, keepdims=keepdims)
 
     def argmin(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        """See xp.argmin()."""
         return xp.argmin(self, axis, keepdims=keepdims)
 
     def argmax(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        """See xp.argmax()."""
         return xp.argmax(self, axis, keepdims=keepdims)
 
     def any(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        """See xp.any()."""
         return xp.any(self, axis, keepdims=keepdims)
 
     def all(self, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+        """See xp.all()."""
         return xp.all(self, axis, keepdims=keepdims)
 
 

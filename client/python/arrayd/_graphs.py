@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from types import MethodType
 from typing import Any, NoReturn
 
@@ -91,11 +91,9 @@ class Graph:
     ) -> RecordedGraph:
         recording = _core.graph_make(RecordedGraph, first._connection)
         stand_ins = [_core.graph_input(recording, x) if isinstance(x, Array) else x for x in args]
-        token = under_way.set(recording)
-        try:
-            result = self._fn(*stand_ins, **options)
-        finally:
-            under_way.reset(token)
+        context = copy_context()  # so that not even Ctrl-C can leave a recording under way
+        context.run(under_way.set, recording)
+        result = context.run(self._fn, *stand_ins, **options)
         several = isinstance(result, tuple | list)
         outputs = result if several else (result,)
         for x in outputs:
@@ -116,7 +114,7 @@ class Graph:
         return Graph, (self._fn,)
 
 
-def graph(fn: Callable[..., Any], /) -> Graph:
+def graph(fn: Callable[..., Any]) -> Graph:
     """fn, with its ops on the device sent as one request. It returns an array, or a tuple of them.
 
     fn is traced on every call, so it sees any change of state, and the daemon's recording is used

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import collections
 import itertools
 import math
@@ -219,8 +220,6 @@ def _infer(numbers: Sequence[Any], types: set[type]) -> DType:
 
 
 def _pack(numbers: Sequence[Any], types: set[type], dtype: DType) -> Any:
-    import array
-
     if dtype.kind == "b":
         return bytes(map(operator.truth, numbers))
     if dtype.kind == "c":

@@ -39,7 +39,7 @@ static bool read_int(PyObject *object, int *out) {
 
 static bool read_scalar(const char *op, PyObject *object, ad_scalar *out) {
     if (read_literal(object, out)) return true;
-    PyObject *plain = call_python("arrayd._operands", "literal", "(sO)", op, object);
+    PyObject *plain = call_python("_operands", "literal", "(sO)", op, object);
     const bool understood = plain && read_literal(plain, out);
     if (plain && !understood) PyErr_Format(PyExc_TypeError, "%R is not a number", plain);
     Py_XDECREF(plain);
@@ -49,7 +49,7 @@ static bool read_scalar(const char *op, PyObject *object, ad_scalar *out) {
 static bool read_dtype(PyObject *object, ad_dtype *out) {
     *out = dtype_code(object);
     if (*out || object == Py_None) return true;
-    PyObject *dtype = call_python("arrayd._dtypes", "as_dtype", "(O)", object);
+    PyObject *dtype = call_python("_dtypes", "as_dtype", "(O)", object);
     *out = dtype ? dtype_code(dtype) : 0;
     Py_XDECREF(dtype);
     return dtype != NULL;
@@ -58,9 +58,8 @@ static bool read_dtype(PyObject *object, ad_dtype *out) {
 static bool read_shape(const char *op, PyObject *object, ad_shape *out) {
     *out = (ad_shape){.rank = 1};
     if (PyLong_Check(object)) return read_clamped(object, &out->dim[0]);
-    PyObject *items = PyTuple_Check(object)
-                          ? Py_NewRef(object)
-                          : call_python("arrayd._operands", "integers", "(O)", object);
+    PyObject *items = PyTuple_Check(object) ? Py_NewRef(object)
+                                            : call_python("_operands", "integers", "(O)", object);
     if (!items) return false;
     const Py_ssize_t rank = PyTuple_Size(items);
     bool understood = rank <= AD_MAX_RANK;
@@ -105,7 +104,7 @@ typedef struct parser {
 
 static bool read_array(parser *p, PyObject *object, ad_array **out) {
     if (!is_array(object)) {
-        Py_XDECREF(call_python("arrayd._operands", "refuse", "(sOiO)", p->op, object, p->arrays,
+        Py_XDECREF(call_python("_operands", "refuse", "(sOiO)", p->op, object, p->arrays,
                                p->first ? (PyObject *)p->first : Py_None));
         return false;
     }

@@ -102,7 +102,7 @@ PyObject *raise_error(ad_status code, const char *op, const char *hint, const ch
     PyObject *message = PyUnicode_FromFormatV(format, values);
     va_end(values);
     return raise_made(
-        call_python("arrayd._errors", "error", "(ssNs)", ad_status_name(code), op, message, hint));
+        call_python("_errors", "error", "(ssNs)", ad_status_name(code), op, message, hint));
 }
 
 static PyObject *traits_object(const ad_traits *traits) {
@@ -112,8 +112,8 @@ static PyObject *traits_object(const ad_traits *traits) {
 
 static void raise_last_error(void) {
     const ad_error e = *ad_last_error(); /* a finaliser may cause another from here on */
-    raise_made(call_python("arrayd._errors", "from_library", "(syiyNNyiy)", ad_status_name(e.code),
-                           e.op, e.operand, e.operand_name, traits_object(&e.expected),
+    raise_made(call_python("_errors", "from_library", "(syiyNNyiy)", ad_status_name(e.code), e.op,
+                           e.operand, e.operand_name, traits_object(&e.expected),
                            traits_object(&e.actual), e.message, (int)e.fix, e.hint));
 }
 

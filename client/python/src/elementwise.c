@@ -7,7 +7,7 @@
 
 static PyObject *apply_in_python(ad_function function, PyObject *const *args, int count,
                                  bool is_operator) {
-    return call_python("arrayd._operands", is_operator ? "operate" : "apply", "(iN)", (int)function,
+    return call_python("_operands", is_operator ? "operate" : "apply", "(iN)", (int)function,
                        tuple_of(count, args));
 }
 
@@ -33,7 +33,7 @@ PyObject *operate(ad_function function, PyObject *a, PyObject *b) {
 
 PyObject *multiply_matrices(PyObject *a, PyObject *b) {
     if (!is_array(a) || !is_array(b))
-        return call_python("arrayd._operands", "multiply_matrices", "(OO)", a, b);
+        return call_python("_operands", "multiply_matrices", "(OO)", a, b);
     const array *left = (array *)a, *right = (array *)b;
     return CALL_TO_ARRAY(left->connection, ad_matmul(left->handle, right->handle));
 }
@@ -48,7 +48,7 @@ static bool store(PyObject *target, PyObject *result) {
     if (!check_target((array *)target)) return false;
     ad_array *handle = ((array *)target)->handle;
     if (!is_array(result) || !same_form(handle, ((array *)result)->handle)) {
-        PyObject *fits = call_python("arrayd._operands", "check_in_place", "(OO)", target, result);
+        PyObject *fits = call_python("_operands", "check_in_place", "(OO)", target, result);
         if (!fits) return false;
         Py_DECREF(fits);
     }
@@ -68,7 +68,7 @@ static PyObject *apply_named(const char *name, ad_function function, int arity,
                              PyObject *const *args, Py_ssize_t count) {
     if (count == arity) return apply(function, args, arity, false);
     if (function == AD_WHERE && count == 1) /* as in NumPy */
-        return call_python("arrayd._indexing", "nonzero", "(O)", args[0]);
+        return call_python("_indexing", "nonzero", "(O)", args[0]);
     return PyErr_Format(PyExc_TypeError, "%s() takes %d argument%s, not %zd", name, arity,
                         arity == 1 ? "" : "s", count);
 }

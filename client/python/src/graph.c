@@ -35,8 +35,7 @@ static PyObject *graph_call(PyObject *self, PyObject *args, PyObject *keywords) 
     ad_array *inputs[MAX_INPUTS], *outputs[MAX_OUTPUTS];
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *input = PyTuple_GetItem(args, i);
-        if (!is_array(input))
-            return call_python("arrayd._graphs", "refuse_input", "(nO)", i, input);
+        if (!is_array(input)) return call_python("_graphs", "refuse_input", "(nO)", i, input);
         inputs[i] = ((array *)input)->handle;
     }
     const int results = ad_graph_output_count(g->handle);

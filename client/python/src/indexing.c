@@ -126,12 +126,12 @@ PyObject *array_get_item(PyObject *self, PyObject *key) {
     selection s;
     const verdict kind = read_key(x->handle, key, &s);
     if (kind == FAILED) return NULL;
-    if (kind == NOT_BASIC) return call_python("arrayd._indexing", "get_item", "(OO)", self, key);
+    if (kind == NOT_BASIC) return call_python("_indexing", "get_item", "(OO)", self, key);
     const bool on_host = ad_placement_of(x->handle) == AD_HOST;
     if (on_host && !x->pages && !(x->pages = PyList_New(0))) return NULL;
     if (!s.is_element) return slice_of(x, &s);
     if (!on_host) return CALL_TO_ARRAY(x->connection, copy_element(x->handle, &s));
-    return call_python("arrayd._indexing", "copy_element", "(NO)", slice_of(x, &s), x->pages);
+    return call_python("_indexing", "copy_element", "(NO)", slice_of(x, &s), x->pages);
 }
 
 bool check_target(const array *x) {
@@ -163,7 +163,7 @@ int array_set_item(PyObject *self, PyObject *key, PyObject *value) {
     ad_operand operand = {is_array(value) ? ((array *)value)->handle : NULL};
     if (kind == BASIC && (operand.array || read_literal(value, &operand.scalar)))
         return CALL(write_selection(x, &s, &operand)) ? 0 : -1;
-    PyObject *done = call_python("arrayd._indexing", "set_item", "(OOO)", self, key, value);
+    PyObject *done = call_python("_indexing", "set_item", "(OOO)", self, key, value);
     Py_XDECREF(done);
     return done ? 0 : -1;
 }

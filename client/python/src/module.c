@@ -8,6 +8,9 @@ PyTypeObject *connection_type, *array_type;
 static PyTypeObject *array_base_type;
 static PyObject *dtypes[DTYPE_END];
 
+/* Its modules are reached through it: an import costs more than most calls, and fails at exit. */
+static PyObject *package;
+
 PyObject *dtype_object(ad_dtype dtype) {
     return Py_NewRef(dtype > 0 && dtype < DTYPE_END && dtypes[dtype] ? dtypes[dtype] : Py_None);
 }
@@ -25,23 +28,12 @@ PyObject *tuple_of(Py_ssize_t count, PyObject *const *items) {
     return tuple;
 }
 
-/* An import would cost more than most calls, and fails once the interpreter has begun to exit. */
-static PyObject *find_module(const char *name) {
-    static PyObject *found; /* a dict, by name */
-    if (!found && !(found = PyDict_New())) return NULL;
-    PyObject *module = PyDict_GetItemString(found, name);
-    if (module) return Py_NewRef(module);
-    module = PyImport_ImportModule(name);
-    if (module && PyDict_SetItemString(found, name, module) < 0) Py_CLEAR(module);
-    return module;
-}
-
 PyObject *call_python(const char *module, const char *function, const char *format, ...) {
     va_list values;
     va_start(values, format);
     PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *home = arguments ? find_module(module) : NULL;
+    PyObject *home = arguments ? PyObject_GetAttrString(package, module) : NULL;
     PyObject *callable = home ? PyObject_GetAttrString(home, function) : NULL;
     PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
     Py_XDECREF(callable);
@@ -107,7 +99,8 @@ static bool fill_module(PyObject *module) {
         !add_type(module, &array_base_spec, &array_base_type))
         return false;
     array_type = array_base_type;
-    return add_public_functions(module) &&
+    package = PyImport_ImportModule("arrayd");
+    return package && add_public_functions(module) &&
            PyModule_AddIntConstant(module, "MAX_RANK", AD_MAX_RANK) == 0 &&
            PyModule_AddStringConstant(module, "VERSION", ARRAYD_VERSION) == 0;
 }

@@ -81,6 +81,7 @@ def test_every_c_call_and_function_has_a_python_name():
 
 def test_every_public_name_is_documented_and_typed():
     public = {name: value for name, value in vars(xp).items() if name[0] != "_" and callable(value)}
+    public |= {f"x.{name}": getattr(xp.Array, name) for name in dir(xp.Array) if name[0] != "_"}
     assert [name for name, value in public.items() if not value.__doc__] == []
     stubs = SOURCE / "client/python/arrayd"
     for module in ("_core", "_functions"):

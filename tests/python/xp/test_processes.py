@@ -162,3 +162,19 @@ print(os.waitstatus_to_exitcode(os.wait()[1]), int(kept), int(later))
 
 def test_a_child_does_not_overwrite_its_parents_host_elements(daemon):
     assert run_python(ELEMENTS, daemon.socket) == "3 1 2\n"
+
+
+FINALISER = """
+import arrayd as xp
+
+class Holder:
+    def __del__(self):
+        print(self.x[[2, 1]], self.x[1])
+
+holder = Holder()
+holder.x = xp.arange(3, device="host")
+"""
+
+
+def test_a_finaliser_may_use_arrays_while_the_interpreter_exits(daemon):
+    assert run_python(FINALISER, daemon.socket) == "[2 1] 1\n"
