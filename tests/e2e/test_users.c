@@ -39,6 +39,14 @@ static ad_client *connect_in_child_as(uid_t user) {
 /* AS(user, c) { ... } runs the block in a process of that user, with the client c. */
 #define AS(user, c) for (ad_client *c = connect_in_child_as(user); c; _exit(0))
 
+static size_t entries_of(ad_client *c, const char *name) {
+    ad_entry *entries;
+    size_t count;
+    OK(ad_list_name(c, name, &entries, &count));
+    free(entries);
+    return count;
+}
+
 static void assert_hidden(ad_client *c) {
     REFUSED(ad_open(c, "61001:secret"), AD_NOT_FOUND);
     ad_error granted_to_others = *ad_last_error();
@@ -47,9 +55,12 @@ static void assert_hidden(ad_client *c) {
     ck_assert_str_eq(granted_to_others.text, ad_last_error()->text);
     REFUSED(ad_open(c, "secret"), AD_NOT_FOUND);
     ck_assert_uint_eq(list_count(c), 0);
+    ck_assert_uint_eq(entries_of(c, "61001:secret"), 0);
 }
 
 static void assert_readable_only(ad_client *c) {
+    ck_assert_uint_eq(entries_of(c, "61001:secret"), 1);
+    ck_assert_uint_eq(entries_of(c, "secret"), 0);
     ck_assert_int_eq(published_value(c, "61001:secret"), 42);
     ck_assert_uint_eq(list_entry(c, "secret").owner, OWNER);
     FAILS(ad_fill(ad_open(c, "61001:secret"), ad_int(0)), AD_READ_ONLY);
