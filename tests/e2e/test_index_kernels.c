@@ -66,6 +66,29 @@ TEST_EACH(rows_are_read_and_the_last_write_wins, LENGTH_OF(tables)) {
     free(rows);
 }
 
+/* The table is longer than the narrowest picks can count. */
+TEST(narrow_picks_are_read_as_they_are) {
+    enum { LENGTH = 300, COUNT = 256 };
+    const ad_dtype dtypes[] = {AD_INT8, AD_UINT8, AD_INT16, AD_UINT16};
+    int32_t numbers[LENGTH], picks[COUNT], positions[COUNT], written[LENGTH];
+    for (int i = 0; i < LENGTH; i++)
+        numbers[i] = i;
+    for (size_t d = 0; d < LENGTH_OF(dtypes); d++) {
+        memcpy(written, numbers, sizeof written);
+        for (int i = 0; i < COUNT; i++) {
+            picks[i] = d % 2 ? i : i - 128;
+            positions[i] = (picks[i] + LENGTH) % LENGTH;
+            written[positions[i]] = picks[i];
+        }
+        ad_array *x = upload(AD_INT32, AD_SHAPE(LENGTH), numbers);
+        ad_array *wide = upload(AD_INT32, AD_SHAPE(COUNT), picks);
+        ad_array *narrow = MUST(ad_cast(wide, dtypes[d]));
+        assert_bytes(MUST(ad_take(x, narrow, 0)), positions);
+        OK(ad_scatter(x, 0, 1, &narrow, wide));
+        assert_bytes(x, written);
+    }
+}
+
 /* Integers use all 64 bits, and floats are whole numbers whose sums are exact in any order. */
 TEST_EACH(every_repeat_is_added, 2 * LENGTH_OF(tables)) {
     rng r = {(uint64_t)_i};
