@@ -283,70 +283,71 @@ DEFINE_COMPLEX_CASTS(c64, f32)
 #endif
 
 /* Arithmetic wraps, so it is done in A, an unsigned type that C does not promote to int. */
-#define DEFINE_INTEGER(T, U, A, is_signed)                                                   \
-    DEFINE_ORDERED(T)                                                                        \
-    SCALAR T negative_##T(T a) {                                                             \
-        return (T)(0 - (A)a);                                                                \
-    }                                                                                        \
-    SCALAR T abs_##T(T a) {                                                                  \
-        return less_##T(a, 0) ? negative_##T(a) : a;                                         \
-    }                                                                                        \
-    SCALAR T sign_##T(T a) {                                                                 \
-        return (T)(less_##T(0, a) - less_##T(a, 0));                                         \
-    }                                                                                        \
-    SCALAR T relu_##T(T a) {                                                                 \
-        return maximum_##T(a, 0);                                                            \
-    }                                                                                        \
-    SCALAR T reciprocal_##T(T a) {                                                           \
-        return abs_##T(a) == 1 ? a : (T)0;                                                   \
-    }                                                                                        \
-    SCALAR T bitwise_invert_##T(T a) {                                                       \
-        return (T)~a;                                                                        \
-    }                                                                                        \
-    SCALAR U sort_key_##T(T a) {                                                             \
-        return (U)((U)a ^ (U)(is_signed) << (8 * sizeof(T) - 1));                            \
-    }                                                                                        \
-    SCALAR U total_order_key_##T(T a) {                                                      \
-        return sort_key_##T(a);                                                              \
-    }                                                                                        \
-    SCALAR T add_##T(T a, T b) {                                                             \
-        return (T)((A)a + (A)b);                                                             \
-    }                                                                                        \
-    SCALAR T subtract_##T(T a, T b) {                                                        \
-        return (T)((A)a - (A)b);                                                             \
-    }                                                                                        \
-    SCALAR T multiply_##T(T a, T b) {                                                        \
-        return (T)((A)a * (A)b);                                                             \
-    }                                                                                        \
-    SCALAR T floor_divide_##T(T a, T b) {                                                    \
-        const b8 may_trap = (b == 0) | ((is_signed) && b == (T)-1);                          \
-        const T divisor = may_trap ? (T)1 : b, whole = QUOTIENT(T, a, divisor);              \
-        const b8 above = (multiply_##T(whole, b) != a) & (less_##T(a, 0) != less_##T(b, 0)); \
-        return may_trap ? multiply_##T(a, b) : subtract_##T(whole, above);                   \
-    }                                                                                        \
-    SCALAR T remainder_##T(T a, T b) {                                                       \
-        return b == 0 ? (T)0 : subtract_##T(a, multiply_##T(floor_divide_##T(a, b), b));     \
-    }                                                                                        \
-    LONG_SCALAR T pow_##T(T a, T b) {                                                        \
-        A power = 1, base = (A)(less_##T(b, 0) ? reciprocal_##T(a) : a);                     \
-        for (U n = (U)abs_##T(b); n; n >>= 1, base *= base)                                  \
-            power *= n & 1 ? base : 1;                                                       \
-        return (T)power;                                                                     \
-    }                                                                                        \
-    SCALAR T bitwise_and_##T(T a, T b) {                                                     \
-        return (T)(a & b);                                                                   \
-    }                                                                                        \
-    SCALAR T bitwise_or_##T(T a, T b) {                                                      \
-        return (T)(a | b);                                                                   \
-    }                                                                                        \
-    SCALAR T bitwise_xor_##T(T a, T b) {                                                     \
-        return (T)(a ^ b);                                                                   \
-    }                                                                                        \
-    SCALAR T shift_left_##T(T a, T b) {                                                      \
-        return (U)b < 8 * sizeof(T) ? (T)((A)a << b) : (T)0;                                 \
-    }                                                                                        \
-    SCALAR T shift_right_##T(T a, T b) {                                                     \
-        return (U)b < 8 * sizeof(T) ? (T)(a >> b) : (T)(less_##T(a, 0) ? -1 : 0);            \
+#define DEFINE_INTEGER(T, U, A, is_signed)                                               \
+    DEFINE_ORDERED(T)                                                                    \
+    SCALAR T negative_##T(T a) {                                                         \
+        return (T)(0 - (A)a);                                                            \
+    }                                                                                    \
+    SCALAR T abs_##T(T a) {                                                              \
+        return less_##T(a, 0) ? negative_##T(a) : a;                                     \
+    }                                                                                    \
+    SCALAR T sign_##T(T a) {                                                             \
+        return (T)(less_##T(0, a) - less_##T(a, 0));                                     \
+    }                                                                                    \
+    SCALAR T relu_##T(T a) {                                                             \
+        return maximum_##T(a, 0);                                                        \
+    }                                                                                    \
+    SCALAR T reciprocal_##T(T a) {                                                       \
+        return abs_##T(a) == 1 ? a : (T)0;                                               \
+    }                                                                                    \
+    SCALAR T bitwise_invert_##T(T a) {                                                   \
+        return (T)~a;                                                                    \
+    }                                                                                    \
+    SCALAR U sort_key_##T(T a) {                                                         \
+        return (U)((U)a ^ (U)(is_signed) << (8 * sizeof(T) - 1));                        \
+    }                                                                                    \
+    SCALAR U total_order_key_##T(T a) {                                                  \
+        return sort_key_##T(a);                                                          \
+    }                                                                                    \
+    SCALAR T add_##T(T a, T b) {                                                         \
+        return (T)((A)a + (A)b);                                                         \
+    }                                                                                    \
+    SCALAR T subtract_##T(T a, T b) {                                                    \
+        return (T)((A)a - (A)b);                                                         \
+    }                                                                                    \
+    SCALAR T multiply_##T(T a, T b) {                                                    \
+        return (T)((A)a * (A)b);                                                         \
+    }                                                                                    \
+    SCALAR T floor_divide_##T(T a, T b) {                                                \
+        const b8 may_trap = (b == 0) | ((is_signed) && b == (T)-1);                      \
+        const T divisor = may_trap ? (T)1 : b, whole = QUOTIENT(T, a, divisor);          \
+        const b8 inexact = multiply_##T(whole, b) != a,                                  \
+                 negative = less_##T(a, 0) != less_##T(b, 0);                            \
+        return may_trap ? multiply_##T(a, b) : subtract_##T(whole, inexact & negative);  \
+    }                                                                                    \
+    SCALAR T remainder_##T(T a, T b) {                                                   \
+        return b == 0 ? (T)0 : subtract_##T(a, multiply_##T(floor_divide_##T(a, b), b)); \
+    }                                                                                    \
+    LONG_SCALAR T pow_##T(T a, T b) {                                                    \
+        A power = 1, base = (A)(less_##T(b, 0) ? reciprocal_##T(a) : a);                 \
+        for (U n = (U)abs_##T(b); n; n >>= 1, base *= base)                              \
+            power *= n & 1 ? base : 1;                                                   \
+        return (T)power;                                                                 \
+    }                                                                                    \
+    SCALAR T bitwise_and_##T(T a, T b) {                                                 \
+        return (T)(a & b);                                                               \
+    }                                                                                    \
+    SCALAR T bitwise_or_##T(T a, T b) {                                                  \
+        return (T)(a | b);                                                               \
+    }                                                                                    \
+    SCALAR T bitwise_xor_##T(T a, T b) {                                                 \
+        return (T)(a ^ b);                                                               \
+    }                                                                                    \
+    SCALAR T shift_left_##T(T a, T b) {                                                  \
+        return (U)b < 8 * sizeof(T) ? (T)((A)a << b) : (T)0;                             \
+    }                                                                                    \
+    SCALAR T shift_right_##T(T a, T b) {                                                 \
+        return (U)b < 8 * sizeof(T) ? (T)(a >> b) : (T)(less_##T(a, 0) ? -1 : 0);        \
     }
 
 /* fmod() is slow. A quotient below `limit` is right, or one too far, and fma() is then exact. Where
