@@ -124,6 +124,9 @@ typedef struct backend_ops {
     bool (*can_sort_by_key)(const stream *s, const keyed_plan *plan);
     ad_status (*sort_by_key)(stream *s, const keyed_plan *plan, ad_error *err);
 
+    /* A short cut for gather and map, which takes no scratch. It may be NULL. */
+    ad_status (*blend)(stream *s, const blend_plan *plan, ad_error *err);
+
     /* Bounds the compiled kernels on disk. Any thread may call it. NULL if nothing is compiled. */
     void (*limit_kernel_cache)(backend *b, uint64_t bytes);
 

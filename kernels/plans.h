@@ -147,6 +147,18 @@ typedef struct bracket_plan {
     int64_t *numbers; /* n */
 } bracket_plan;
 
+/* Linear interpolation along the middle axis of dense float32 or float64 arrays, none empty:
+ *   out[o][t][i] = (1 - weights[t]) * source[o][picks[0][t]][i] +
+ *                  weights[t] * source[o][picks[1][t]][i]
+ * Every pick is below `from`, and not negative. */
+typedef struct blend_plan {
+    ad_dtype dtype;
+    int64_t outer, from, to, inner;
+    const void *source, *weights;
+    const int64_t *picks;
+    void *out;
+} blend_plan;
+
 /* Pairs direct[i], for every index i, with the element of `picked` that lies picks[i] * step beyond
  * picked[i]. The two have one dtype; picks are any integers but uint64, and pick_position()
  * reads them. The rank is at least 1.

@@ -39,33 +39,43 @@ static ad_status tabulate(job *j, const expression *e, const array_desc *shape, 
     return lower_map(j, e, table, axis_count, counters);
 }
 
-/* samples[k] holds the k-th element of `in` from each position on, or else the last. */
-static ad_status sample(job *j, const scaling *s, const tensor *in, const tensor *samples) {
+/* picks[k] is the k-th element from each position on, or else the last. */
+static ad_status tabulate_picks(job *j, const scaling *s, const array_desc *samples,
+                                tensor *picks) {
     expression e;
     expr_init(&e);
     const int first = expr_cast(&e, position(&e, s), AD_INT64);
     const int pick = expr_binary(&e, AD_ADD, first, expr_input(&e, 1, AD_INT64));
     expr_finish(&e, with_number(&e, AD_MINIMUM, pick, (double)(s->from - 1)));
-
-    tensor picks, source = *in;
-    desc_insert_axis(&source.desc, 0);
-    TRY(tabulate(j, &e, &samples->desc, 2, (const int[]){1 + s->axis, 0}, &picks));
-    return lower_pick(j, samples, &source, 1 + s->axis, &picks);
+    return tabulate(j, &e, samples, 2, (const int[]){1 + s->axis, 0}, picks);
 }
 
-static ad_status blend(job *j, const scaling *s, const tensor *samples, ad_dtype working,
-                       const tensor *out) {
-    tensor in[] = {*samples, *samples, *samples};
-    desc_narrow(&in[0].desc, 0, 0, 1, 1);
-    desc_narrow(&in[1].desc, 0, 1, 1, 1);
-
+/* The share of the second sample in each result. */
+static ad_status tabulate_weights(job *j, const scaling *s, ad_dtype working, const array_desc *out,
+                                  tensor *weights) {
     expression e;
     expr_init(&e);
     const int place = position(&e, s);
     const int fraction = expr_binary(&e, AD_SUBTRACT, place, expr_unary(&e, AD_FLOOR, place));
     expr_finish(&e, expr_cast(&e, fraction, working));
-    TRY(tabulate(j, &e, &out->desc, 1, &s->axis, &in[2]));
+    return tabulate(j, &e, out, 1, &s->axis, weights);
+}
 
+static ad_status sample(job *j, const scaling *s, const tensor *in, const tensor *picks,
+                        const tensor *samples) {
+    tensor source = *in;
+    desc_insert_axis(&source.desc, 0);
+    return lower_pick(j, samples, &source, 1 + s->axis, picks);
+}
+
+static ad_status blend_samples(job *j, const tensor *samples, const tensor *weights,
+                               const tensor *out) {
+    const ad_dtype working = weights->desc.dtype;
+    tensor in[] = {*samples, *samples, *weights};
+    desc_narrow(&in[0].desc, 0, 0, 1, 1);
+    desc_narrow(&in[1].desc, 0, 1, 1, 1);
+
+    expression e;
     expr_init(&e);
     const int low = expr_input(&e, 0, samples->desc.dtype);
     const int high = expr_input(&e, 1, samples->desc.dtype), weight = expr_input(&e, 2, working);
@@ -78,19 +88,44 @@ static ad_status blend(job *j, const scaling *s, const tensor *samples, ad_dtype
     return lower_map(j, &e, out, 3, in);
 }
 
+static bool blend_takes(const tensor *t, const tensor *weights) {
+    return t->desc.dtype == weights->desc.dtype && desc_is_dense(&t->desc);
+}
+
+static ad_status blend_directly(job *j, const scaling *s, const tensor *in, const tensor *picks,
+                                const tensor *weights, const tensor *out) {
+    blend_plan plan = {.dtype = out->desc.dtype,
+                       .outer = 1,
+                       .from = s->from,
+                       .to = s->to,
+                       .inner = 1,
+                       .source = tensor_data(in),
+                       .weights = tensor_data(weights),
+                       .picks = tensor_data(picks),
+                       .out = tensor_data(out)};
+    for (int axis = 0; axis < out->desc.rank; axis++)
+        if (axis != s->axis) *(axis < s->axis ? &plan.outer : &plan.inner) *= out->desc.dim[axis];
+    return LAUNCH(j, blend, &plan);
+}
+
 static ad_status resize_axis(job *j, ad_resize_mode mode, int axis, ad_dtype working,
                              const tensor *in, const tensor *out) {
     scaling s = {mode, axis, in->desc.dim[axis], out->desc.dim[axis], working};
     if (mode == AD_RESIZE_NEAREST) s.real = AD_FLOAT32;
     if (s.from > MAX_FLOAT32_LENGTH || s.to > MAX_FLOAT32_LENGTH) s.real = AD_FLOAT64;
 
-    tensor samples = *out;
+    tensor samples = *out, picks, weights;
     desc_insert_axis(&samples.desc, 0);
-    if (mode == AD_RESIZE_NEAREST) return sample(j, &s, in, &samples);
-    samples.desc.dim[0] = 2;
+    if (mode != AD_RESIZE_NEAREST) samples.desc.dim[0] = 2;
+    TRY(tabulate_picks(j, &s, &samples.desc, &picks));
+    if (mode == AD_RESIZE_NEAREST) return sample(j, &s, in, &picks, &samples);
+
+    TRY(tabulate_weights(j, &s, working, &out->desc, &weights));
+    if (j->backend->ops->blend && blend_takes(in, &weights) && blend_takes(out, &weights))
+        return blend_directly(j, &s, in, &picks, &weights, out);
     TRY(job_temporary(j, in->desc.dtype, samples.desc.rank, samples.desc.dim, &samples));
-    TRY(sample(j, &s, in, &samples));
-    return blend(j, &s, &samples, working, out);
+    TRY(sample(j, &s, in, &picks, &samples));
+    return blend_samples(j, &samples, &weights, out);
 }
 
 /* The axes that change. Those that shrink go first, and the last axis, whose elements are gathered

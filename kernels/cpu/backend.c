@@ -116,6 +116,7 @@ static const backend_ops cpu_ops = {
     .count_flags = cpu_count_flags,
     .compact = cpu_compact,
     .expand = cpu_expand,
+    .blend = cpu_blend,
     .search = cpu_search,
     .sweep = cpu_sweep,
     .sweep_scratch = cpu_sweep_scratch,

@@ -90,4 +90,5 @@ ad_status cpu_compact(stream *s, const compact_plan *plan, ad_error *err);
 ad_status cpu_expand(stream *s, const compact_plan *plan, ad_error *err);
 ad_status cpu_sweep(stream *s, const sweep_plan *plan, ad_error *err);
 size_t cpu_sweep_scratch(const sweep_table *table, const sweep_query *query);
+ad_status cpu_blend(stream *s, const blend_plan *plan, ad_error *err);
 ad_status cpu_search(stream *s, const search_plan *plan, ad_error *err);

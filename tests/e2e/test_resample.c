@@ -65,6 +65,22 @@ TEST_EACH(resize_takes_every_mode_and_view_in_one_to_three_dimensions, 9) {
     }
 }
 
+/* Only dense floats are blended directly, and these take several tasks that start within a row. */
+TEST_EACH(resize_gives_a_dense_image_the_bits_of_a_strided_one, 4) {
+    const ad_dtype dtype = _i % 2 ? AD_FLOAT64 : AD_FLOAT32;
+    const ad_shape size = _i < 2 ? AD_SHAPE(151, 307) : AD_SHAPE(401, 101);
+    const model whole = model_random(&(rng){_i}, dtype, AD_SHAPE(2, 4, 97, 202), AD_HOST, -99, 99);
+    const model strided = model_slice(&whole, 3, 0, 202, 2);
+    const model dense = model_dense(ad_cast(strided.array, dtype), dtype, strided.shape);
+    ad_array *results[] = {MUST(ad_resize(strided.array, size, AD_RESIZE_LINEAR)),
+                           MUST(ad_resize(dense.array, size, AD_RESIZE_LINEAR))};
+    void *expected = download(results[0]), *actual = download(results[1]);
+    ck_assert(memcmp(expected, actual, 8 * (size_t)shape_size(size) * ad_dtype_size(dtype)) == 0);
+    free(expected), free(actual);
+    ad_release(results[0]), ad_release(results[1]);
+    models_reset();
+}
+
 TEST(resize_explains_what_it_refuses) {
     ad_array *x = ramp(client(), AD_UINT8, AD_SHAPE(1, 1, 2)), *mask = ad_cast(x, AD_BOOL);
     ASSERT_VALUES(MUST(ad_resize(mask, AD_SHAPE(3), AD_RESIZE_NEAREST)), 0, 0, 1);
