@@ -132,6 +132,13 @@ static bool find_window(const conv_job *job, const tile *t, const tap *k, window
     return true;
 }
 
+/* Sizes are in bytes. The width is a few elements, so it gets the outer loop. */
+static void clear_columns(char *to, int64_t rows, int64_t width, int64_t pitch) {
+    for (int64_t at = 0; at < width; at += sizeof(f32))
+        for (int64_t row = 0; row < rows; row++)
+            memset(to + row * pitch + at, 0, sizeof(f32));
+}
+
 /* Returns the tap's value at each position of the tile: in `buffer`, or, if `borrow` allows and the
  * input holds them in a row, there. */
 static const void *lay_out(const conv_job *job, const tile *t, const tap *k, bool borrow,
@@ -143,20 +150,25 @@ static const void *lay_out(const conv_job *job, const tile *t, const tap *k, boo
 
     char *to = buffer + w.lead * size;
     const int64_t rows = w.dim[ROW], cols = w.dim[COLUMN], pitch = w.pitch[ROW];
-    const int64_t planes = w.dim[IMAGE] * w.dim[DEPTH];
-    const bool in_one_piece = planes == 1 && w.step[COLUMN] == 1 && w.step[ROW] == pitch;
-    if (!in_one_piece && planes * rows * cols < t->size)
-        memset(buffer, 0, (size_t)(t->size * size));
-    if (planes > 1) {
-        move_box((size_t)size, AXES, w.dim, to, w.pitch, w.source, w.step);
-    } else if (in_one_piece) {
-        /* As with "same" padding. Copy all rows at once, then clear what came along between. */
-        const int64_t length = (rows - 1) * pitch + cols;
+    const int64_t planes = w.dim[IMAGE] * w.dim[DEPTH], length = (rows - 1) * pitch + cols;
+    const bool rows_adjoin = w.step[COLUMN] == 1 && w.step[ROW] == pitch;
+    if (rows_adjoin && planes == 1) {
         memset(buffer, 0, (size_t)(w.lead * size));
-        memcpy(to, w.source, (size_t)(length * size));
         memset(to + length * size, 0, (size_t)((t->size - w.lead - length) * size));
-        move_matrix((size_t)size,
-                    &(matrix_move){to + cols * size, &zero, rows - 1, pitch - cols, pitch, 1});
+    } else if (planes * rows * cols < t->size) {
+        memset(buffer, 0, (size_t)(t->size * size));
+    }
+    if (rows_adjoin) {
+        /* As with "same" padding. Copy a plane's rows at once, then clear what came between. */
+        for (int64_t i = 0; i < w.dim[IMAGE]; i++)
+            for (int64_t d = 0; d < w.dim[DEPTH]; d++) {
+                char *plane = to + (i * w.pitch[IMAGE] + d * w.pitch[DEPTH]) * size;
+                memcpy(plane, w.source + (i * w.step[IMAGE] + d * w.step[DEPTH]) * size,
+                       (size_t)(length * size));
+                clear_columns(plane + cols * size, rows - 1, (pitch - cols) * size, pitch * size);
+            }
+    } else if (planes > 1) {
+        move_box((size_t)size, AXES, w.dim, to, w.pitch, w.source, w.step);
     } else {
         move_matrix((size_t)size, &(matrix_move){to, w.source, rows, cols, pitch, 1, w.step[ROW],
                                                  w.step[COLUMN]});
