@@ -35,6 +35,16 @@ INLINE void TYPED(separate)(matrix_move m, int planes) {
     }
 }
 
+/* RGB to BGR. */
+INLINE void TYPED(reverse_pixels)(matrix_move m, int planes) {
+    WORD *restrict to = m.to;
+    const WORD *restrict from = (const WORD *)m.from - (planes - 1);
+    INDEPENDENT for (int64_t pixel = 0; pixel < m.rows; pixel++) {
+        for (int plane = 0; plane < planes; plane++)
+            to[pixel * planes + plane] = from[pixel * planes + planes - 1 - plane];
+    }
+}
+
 /* Interleaving the two halves of a square log2(LANES) times over transposes it. */
 INLINE void TYPED(transpose_square)(WORD *to, int64_t to_row, const WORD *from, int64_t from_col) {
 #if SIZE == 16
@@ -114,6 +124,10 @@ INLINE bool TYPED(move_crosswise)(matrix_move m) {
 VECTORISED static void TYPED(move)(const matrix_move *move) {
     matrix_move m = *move;
     if (m.to_col == 1 && m.from_row == 1 && m.from_col != 0 && TYPED(move_crosswise)(m)) return;
+    if (m.cols == 3 && m.to_row == 3 && m.from_row == 3 && m.to_col == 1 && m.from_col == -1) {
+        TYPED(reverse_pixels)(m, 3);
+        return;
+    }
     if (m.cols < SHORT_AXIS && m.cols * SIZE < 32 && m.rows > m.cols)
         m = (matrix_move){m.to, m.from, m.cols, m.rows, m.to_col, m.to_row, m.from_col, m.from_row};
 

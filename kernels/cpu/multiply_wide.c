@@ -25,10 +25,12 @@
 #define PACKED_DEPTH 256
 #define PACKED_ROW_BYTES (PACKING_BYTES / PACKED_DEPTH)
 
-/* With this few rows, reading b from memory takes about as long as using it. So it is packed in
- * shallow blocks, and each is fetched while the one before it is in use. */
+/* With this few rows, reading b from memory takes about as long as using it. So it is read where it
+ * lies, in shallow blocks, and each is fetched while the one before it is in use. */
 #define FEW_ROWS 96
 #define SHALLOW_DEPTH 64
+#define ALIASING_PITCH \
+    16384 /* a block of rows this far apart would not stay in L2, so it is packed */
 
 typedef __m512 vector; /* of either type */
 
@@ -178,13 +180,12 @@ AVX512 INLINE void multiply_packed(bool doubles, const product *p) {
     const int64_t depth =
         divide_up(p->k, divide_up(p->k, fetches_b ? SHALLOW_DEPTH : PACKED_DEPTH));
     const int64_t pitch = p->b.row * size;
-    const void *packed_rows[PACKED_DEPTH];
-    for (int64_t l = 0; p->packing && l < depth; l++)
-        packed_rows[l] = (const char *)p->packing + l * PATCH_BYTES;
+    const bool packs = p->packing && !(fetches_b && pitch % ALIASING_PITCH != 0);
+    const void *rows[PACKED_DEPTH];
     for (int64_t first = 0; first < p->n * size; first += PACKED_ROW_BYTES)
         for (int64_t l = 0; l < p->k; l += depth) {
             strip s = {.a = (const char *)p->a.data + l * size,
-                       .b_rows = p->packing ? packed_rows : p->b_rows + l,
+                       .b_rows = p->packing ? rows : p->b_rows + l,
                        .c = (char *)p->c + first,
                        .a_pitch = p->a.row * size,
                        .c_pitch = p->c_row * size,
@@ -192,13 +193,15 @@ AVX512 INLINE void multiply_packed(bool doubles, const product *p) {
                        .b_first = p->packing ? 0 : first,
                        .depth = min64(depth, p->k - l),
                        .accumulate = p->accumulate || l > 0};
-            s.b_patch_pitch = p->packing ? s.depth * PATCH_BYTES : PATCH_BYTES;
+            s.b_patch_pitch = packs ? s.depth * PATCH_BYTES : PATCH_BYTES;
             fetch next_b = {0};
             if (p->packing) {
                 const char *b = (const char *)p->b.data + l * pitch + first * p->b.col;
+                for (int64_t i = 0; i < s.depth; i++)
+                    rows[i] = packs ? (const char *)p->packing + i * PATCH_BYTES : b + i * pitch;
                 if (p->b.col != 1)
                     pack_transposed(p->packing, b, p->b.col, size, s.depth, s.width);
-                else
+                else if (packs)
                     pack(p->packing, b, pitch, s.depth, s.width);
                 const int64_t more = fetches_b ? min64(depth, p->k - l - s.depth) : 0;
                 if (more) next_b = (fetch){b + depth * pitch, pitch, s.width, more};

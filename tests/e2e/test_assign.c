@@ -188,3 +188,13 @@ TEST(bulk_data_passes_through_a_strided_view_in_many_pieces) {
     free(same);
     free(turned);
 }
+
+TEST(reversing_the_channels_of_an_image_keeps_each_pixel_in_place) {
+    enum { PIXELS = 7 * 101 };
+    ad_array *image = ramp(client(), AD_INT16, AD_SHAPE(7, 101, 3));
+    int16_t reversed[PIXELS][3];
+    OK(ad_read(ad_copy(ad_flip(image, -1), AD_ROW_MAJOR), reversed, sizeof reversed));
+    for (int pixel = 0; pixel < PIXELS; pixel++)
+        for (int channel = 0; channel < 3; channel++)
+            ck_assert_int_eq(reversed[pixel][channel], 3 * pixel + 2 - channel);
+}

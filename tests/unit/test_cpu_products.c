@@ -141,6 +141,8 @@ TEST_EACH(gemm_is_exact_for_every_edge_of_a_patch, 2) {
     for (int64_t m = 4; m <= 15; m++)
         for (int64_t n = 251 + m; n < 330; n += 16)
             check_shape(&f, &r, dtypes[_i], (int64_t[]){1, m, n, 1000 + m});
+    for (int round = 0; round < 8; round++) /* some of these have rows that alias in a cache */
+        check_shape(&f, &r, dtypes[_i], (int64_t[]){1, 9, 4096, 130});
     cpu_fixture_close(&f);
 }
 
