@@ -12,6 +12,7 @@ block_loop *cast_loop(ad_dtype to, ad_dtype from);
 
 /* The parts of function_loop() that have files of their own. */
 block_loop *math_loop(ad_function function, ad_dtype arg_dtype);
+block_loop *complex_loop(ad_function function); /* of complex128, or NULL if there is none */
 block_loop *draw_loop(ad_function function);
 
 /* Faster ways to the same bits as a plain loop over the scalar function, or NULL if there is none.

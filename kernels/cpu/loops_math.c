@@ -94,6 +94,7 @@ static block_loop *const loops[FUNCTION_END][DTYPE_END] = {SCALAR_FUNCTIONS(ROW)
 block_loop *math_loop(ad_function function, ad_dtype arg_dtype) {
     if (function == AD_POW && arg_dtype == AD_FLOAT32) return power_f32_loop;
     if (function == AD_POW && arg_dtype == AD_FLOAT64) return power_f64_loop;
+    if (arg_dtype == AD_COMPLEX128 && complex_loop(function)) return complex_loop(function);
     assert(loops[function][arg_dtype]);
     return loops[function][arg_dtype];
 }

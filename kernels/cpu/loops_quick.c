@@ -105,12 +105,38 @@ THROUGH_F32(DEFINE_HALF_LOOP)
     DEFINE_FMOD_LOOP(T, floor_divide, x[i], y[i])
 TYPES_WIDE_REAL(DEFINE_FMOD_LOOPS, )
 
+/* ---- Powers of integers ---------------------------------------------------------------------- */
+
+/* Squares and multiplies a whole chunk at a time, for as many bits as its largest exponent has. */
+#define DEFINE_POWER_LOOP(dtype, T, unused)                                             \
+    BLOCK_LOOP(pow_##T##_loop) {                                                        \
+        for (int64_t at = 0; at < count; at += CHUNK) {                                 \
+            const T *x = (const T *)a + at, *y = (const T *)b + at;                     \
+            const int64_t some = min64(CHUNK, count - at);                              \
+            _Alignas(CACHE_LINE) T base[CHUNK], exponent[CHUNK];                        \
+            T *power = (T *)out + at, bits = 0;                                         \
+            INDEPENDENT for (int64_t i = 0; i < some; i++) {                            \
+                base[i] = less_##T(y[i], 0) ? reciprocal_##T(x[i]) : x[i];              \
+                exponent[i] = abs_##T(y[i]);                                            \
+                bits |= exponent[i];                                                    \
+                power[i] = exponent[i] & 1 ? base[i] : 1;                               \
+            }                                                                           \
+            for (T bit = 2; bits & negative_##T(bit); bit = add_##T(bit, bit))          \
+                for (int64_t i = 0; i < some; i++) {                                    \
+                    base[i] = multiply_##T(base[i], base[i]);                           \
+                    power[i] = multiply_##T(power[i], exponent[i] & bit ? base[i] : 1); \
+                }                                                                       \
+        }                                                                               \
+    }
+TYPES_INTEGER(DEFINE_POWER_LOOP, )
+
+#define POWER_ENTRY(dtype, T, unused) [AD_POW][dtype] = pow_##T##_loop,
 #define HALF_ENTRY(dtype, function, arity) [function][dtype] = loop_##function##_##dtype,
 #define FMOD_ENTRIES(dtype, T, unused)            \
     [AD_REMAINDER][dtype] = remainder_##T##_loop, \
     [AD_FLOOR_DIVIDE][dtype] = floor_divide_##T##_loop,
-static block_loop *const loops[FUNCTION_END][DTYPE_END] = {THROUGH_F32(HALF_ENTRY)
-                                                               TYPES_WIDE_REAL(FMOD_ENTRIES, )};
+static block_loop *const loops[FUNCTION_END][DTYPE_END] = {
+    THROUGH_F32(HALF_ENTRY) TYPES_WIDE_REAL(FMOD_ENTRIES, ) TYPES_INTEGER(POWER_ENTRY, )};
 
 block_loop *quick_function_loop(ad_function function, ad_dtype arg_dtype) {
     return loops[function][arg_dtype];

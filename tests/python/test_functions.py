@@ -247,6 +247,18 @@ def test_values(client, name):
         check_values(name, args, got)
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("name", words("cos cosh exp sin sinh sqrt tan tanh"))
+def test_complex_values_ignore_their_neighbours(client, name, dtype):
+    """The CPU takes ordinary elements and special ones different ways."""
+    z = np.concatenate([ordinary(dtype, 2, 5001), edges(dtype)])
+    order = np.random.default_rng(3).permutation(z.size)
+    apart, mixed = apply(client, name, z), apply(client, name, z[order])
+    check_values(name, [z[order]], mixed)
+    for part in (np.real, np.imag):
+        np.testing.assert_array_equal(part(mixed), part(apart[order]))
+
+
 @pytest.mark.parametrize("name", ["atan2", "divide", "floor_divide", "pow", "shift_left"])
 def test_mixed_dtypes(client, name):
     for pair in itertools.product(DTYPES, repeat=2):

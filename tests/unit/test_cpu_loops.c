@@ -66,6 +66,21 @@ TEST(float16_arithmetic_rounds_once) {
     }
 TYPES_FLOAT(TEST_DIVISION, )
 
+/* The exponents grow by a bit every 1024 elements, and end with every value of the type. */
+#define TEST_POWER(dtype, T, unused)                                                           \
+    TEST(powers_of_##T##_use_every_bit_of_the_exponent) {                                      \
+        static T a[COUNT], b[COUNT], got[COUNT];                                               \
+        rng r = {4};                                                                           \
+        for (int i = 0; i < COUNT; i++) {                                                      \
+            got[i] = a[i] = (T)(i % 3 ? rng_bits(&r) : rng_bits(&r) % 5 - 2);                  \
+            b[i] = (T)(i % 601 ? rng_bits(&r) >> (63 - i / 1024 % 64) : 1ULL << i / 601 % 64); \
+        }                                                                                      \
+        function_loop(AD_POW, dtype)(got, got, b, NULL, COUNT);                                \
+        for (int i = 0; i < COUNT; i++)                                                        \
+            if (got[i] != pow_##T(a[i], b[i])) ck_abort_msg("power %d", i);                    \
+    }
+TYPES_INTEGER(TEST_POWER, )
+
 TEST(draws_take_each_elements_own_seed_and_counter) {
     enum { DRAWS = 519 };
     rng r = {3};
