@@ -86,6 +86,27 @@ SCALAR_FUNCTIONS(DEFINE_LOOPS)
     }
 TYPES_WIDE_REAL(DEFINE_POWER_LOOP, )
 
+INLINE bool just_misses_a_whole_number(f64 x) {
+    const f64 off = fabs(x - rint(x));
+    return (off > 0) & (off < 1e-13);
+}
+
+/* libmvec's forms for AVX2 and older miss some powers of 10 by a bit. log10l() has no such form. */
+BLOCK_LOOP(exact_log10_f64_loop) {
+    for (int64_t at = 0; at < count; at += CHUNK) {
+        const f64 *x = (const f64 *)a + at;
+        const int64_t length = min64(CHUNK, count - at);
+        f64 logs[CHUNK];
+        log10_f64_loop(logs, x, NULL, NULL, length);
+        int64_t misses = 0;
+        for (int64_t i = 0; i < length; i++)
+            misses |= just_misses_a_whole_number(logs[i]);
+        for (int64_t i = 0; misses && i < length; i++)
+            if (just_misses_a_whole_number(logs[i])) logs[i] = (f64)log10l(x[i]);
+        memcpy((f64 *)out + at, logs, (size_t)length * sizeof(f64));
+    }
+}
+
 #define ENTRY(dtype, T, name) [dtype] = name##_##T##_loop,
 #define ROW(function, name, arity, takes, result, basic, math) \
     [function] = {NULL, TYPES_##math(ENTRY, name)},
@@ -94,6 +115,7 @@ static block_loop *const loops[FUNCTION_END][DTYPE_END] = {SCALAR_FUNCTIONS(ROW)
 block_loop *math_loop(ad_function function, ad_dtype arg_dtype) {
     if (function == AD_POW && arg_dtype == AD_FLOAT32) return power_f32_loop;
     if (function == AD_POW && arg_dtype == AD_FLOAT64) return power_f64_loop;
+    if (function == AD_LOG10 && arg_dtype == AD_FLOAT64) return exact_log10_f64_loop;
     if (arg_dtype == AD_COMPLEX128 && complex_loop(function)) return complex_loop(function);
     assert(loops[function][arg_dtype]);
     return loops[function][arg_dtype];

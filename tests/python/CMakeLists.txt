@@ -61,3 +61,8 @@ foreach(suite ${suites})
 endforeach()
 add_client_pytest(deferred deferred -m backend xp)
 add_client_pytest(cuda cuda -m backend xp)
+
+# glibc has other vector functions for processors without AVX-512.
+add_pytest(functions.avx2 cpu test_functions.py -k round_numbers)
+set_property(TEST python.functions.avx2 APPEND
+             PROPERTY ENVIRONMENT GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX512F,-AVX512DQ)
