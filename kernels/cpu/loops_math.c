@@ -93,10 +93,10 @@ INLINE bool just_misses_a_whole_number(f64 x) {
 
 /* libmvec's forms for AVX2 and older miss some powers of 10 by a bit. log10l() has no such form. */
 BLOCK_LOOP(exact_log10_f64_loop) {
+    f64 logs[CHUNK] = {0};
     for (int64_t at = 0; at < count; at += CHUNK) {
         const f64 *x = (const f64 *)a + at;
         const int64_t length = min64(CHUNK, count - at);
-        f64 logs[CHUNK];
         log10_f64_loop(logs, x, NULL, NULL, length);
         int64_t misses = 0;
         for (int64_t i = 0; i < length; i++)
